@@ -15,10 +15,30 @@
 
 namespace lechwe {
 
+// Values of the key column that a table's ranges are of. Text is parsed as the column's type, and NULL is open.
+struct TabletRange {
+  Value from;  // Included.
+  Value to;    // Excluded.
+};
+
 struct CreateOptions {
   std::vector<std::string> key;  // One or more columns.
   std::string order_by;          // Optional. Of two writes to a key, the one with the greater value here wins.
   std::map<std::string, std::string> properties;
+
+  std::vector<std::string> partition_by;  // Rows with other values in these columns go to other folders.
+  int64_t buckets = 0;                    // Optional. Spreads the rows over this many tablets, by a hash of the key.
+  std::vector<std::string> bucket_by;     // The key columns to hash. Empty for all of them.
+  std::vector<TabletRange> ranges;        // Optional. Each is a tablet, and a row outside them all is refused.
+  std::string range_by;                   // The key column that they are of. Empty for the first.
+};
+
+// What Table::Alter changes, in one commit.
+struct Alteration {
+  std::map<std::string, std::string> set;  // Properties.
+  std::vector<std::string> unset;
+  std::vector<TabletRange> drop_ranges;  // Their rows are deleted.
+  std::vector<TabletRange> add_ranges;
 };
 
 enum class WriteKind : uint8_t {
@@ -43,6 +63,7 @@ struct WriteOptions {
   bool replace = false;   // An absent column becomes NULL instead of keeping its stored value.
   std::string op_column;  // Optional. A column of the input in which "d" or "delete" marks a delete.
   std::optional<WriterMark> mark;
+  bool commit = false;  // Makes a version at once, even for a write small enough for the write-ahead log.
   // Optional. Called now and then on the writing thread; returning false cancels the write.
   std::function<bool(const WriteProgress&)> on_progress;
 };
@@ -55,7 +76,8 @@ struct WriteReport {
   int64_t stale = 0;    // Lost to a greater order value.
   int64_t missing = 0;  // Deletes of keys that had no live row.
   bool already_applied = false;
-  int64_t version = 0;  // Holds the write. A write that changes nothing makes no new version.
+  // Holds the write. One that changes nothing makes no new version. None while it waits in the write-ahead log.
+  std::optional<int64_t> version;
 };
 
 // Bounds give values for the first one or more key columns. An empty bound is open.
@@ -74,6 +96,9 @@ struct ScanOptions {
 struct CompactOptions {
   // Also forgets every delete, so that an older event can bring its row back.
   bool purge_tombstones = false;
+  // Orders the rows of each partition and tablet by these columns. Empty for the table's own order.
+  std::vector<std::string> cluster_by;
+  bool z_order = false;  // Interleaves those columns, so that a filter on any one of them skips files.
   // Optional. Called now and then on the calling thread; returning false stops the work.
   std::function<bool(int64_t rows_copied, int64_t rows_to_copy)> on_progress;
 };
@@ -103,6 +128,12 @@ struct CheckReport {
   std::vector<Problem> problems;  // Empty if the table is sound.
 };
 
+struct BackupReport {
+  int64_t version = 0;
+  int64_t files = 0;
+  int64_t bytes = 0;
+};
+
 struct TableInfo {
   std::string location;
   std::string id;
@@ -118,6 +149,15 @@ struct TableInfo {
   int64_t files = 0;
   int64_t bytes = 0;             // Of the data files.
   int64_t files_to_compact = 0;  // Small or mostly dead files that automatic compaction would rewrite next.
+  std::vector<std::string> partition_by;
+  int64_t partitions = 0;  // That hold rows. Zero without partition columns.
+  int64_t buckets = 0;
+  std::vector<std::string> bucket_by;
+  std::string range_by;
+  std::vector<TabletRange> ranges;
+  bool write_ahead_log = false;  // Whether small writes go to one here.
+  int64_t unflushed_rows = 0;    // Keys whose last change waits in the log. `rows` counts those changes too.
+  std::string flush_error;       // Why this handle's last automatic flush failed, if it did.
   std::string compaction_error;  // Why this handle's last automatic compaction failed, if it did.
 };
 

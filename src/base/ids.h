@@ -9,7 +9,8 @@ namespace lechwe {
 
 enum class Version : int64_t {};     // A commit in the table's log.
 enum class ManifestId : int64_t {};  // An immutable list of tombstone runs. Zero is the empty list, and has no file.
-enum class CacheId : uint64_t {};    // Names an immutable file within this process.
+enum class LogFileNumber : uint32_t {};  // The files of a write-ahead log count up from 1.
+enum class CacheId : uint64_t {};        // Names an immutable file within this process.
 
 CacheId NewCacheId();
 

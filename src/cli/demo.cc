@@ -82,7 +82,7 @@ class Tour {
     const double seconds = watch.seconds();
     ARROW_RETURN_NOT_OK(Expect(report.inserted == rows, "the load"));
     return PrintStep(fmt::format("Generate and load {} rows", WithCommas(rows)), seconds, rows,
-                     fmt::format("version {}", report.version));
+                     fmt::format("version {}", report.version.value_or(0)));
   }
 
   // Four fifths of the keys exist.
@@ -128,7 +128,8 @@ class Tour {
     revisions_[doomed_] = kNoRow;
     ARROW_ASSIGN_OR_RAISE(const auto row, table_->Get({{Value(doomed_)}}));
     ARROW_RETURN_NOT_OK(Expect(report.deleted == 1 && !row, "the delete"));
-    return PrintStep(fmt::format("Delete id {}", doomed_), seconds, 1, fmt::format("version {}", report.version));
+    return PrintStep(fmt::format("Delete id {}", doomed_), seconds, 1,
+                     fmt::format("version {}", report.version.value_or(0)));
   }
 
   Status Get() {

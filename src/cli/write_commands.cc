@@ -168,7 +168,7 @@ std::string Describe(const Outcome& outcome, const Arguments& arguments, double 
     return fmt::format(R"({{"inserted":{},"updated":{},"deleted":{},"stale":{},"missing":{},"already_applied":{},)"
                        R"("created":{},"version":{},"seconds":{:.6f}}})",
                        report.inserted, report.updated, report.deleted, report.stale, report.missing,
-                       report.already_applied, outcome.created, report.version, seconds);
+                       report.already_applied, outcome.created, report.version.value_or(0), seconds);
   }
   std::string text = outcome.created ? fmt::format("created {}: ", Printable(arguments.table)) : "";
   if (report.already_applied) {
@@ -178,7 +178,7 @@ std::string Describe(const Outcome& outcome, const Arguments& arguments, double 
                         report.deleted, report.stale);
     if (report.missing > 0) text += fmt::format(", missing {}", report.missing);
   }
-  return fmt::format("{}; version {}, {}", text, report.version, DescribeSeconds(seconds));
+  return fmt::format("{}; version {}, {}", text, report.version.value_or(0), DescribeSeconds(seconds));
 }
 
 }  // namespace
@@ -202,7 +202,7 @@ Status Write(WriteKind kind, const Arguments& arguments) {
     return Error(ErrorKind::kCancelled, "interrupted; nothing was written");
   }
   ARROW_RETURN_NOT_OK(outcome.status());
-  return At(fmt::format("the write is in version {}, but its report was lost", outcome->report.version),
+  return At(fmt::format("the write is in version {}, but its report was lost", outcome->report.version.value_or(0)),
             Print(Describe(*outcome, arguments, watch.seconds()) + "\n"));
 }
 

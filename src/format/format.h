@@ -28,7 +28,18 @@ struct Snapshot {
   std::vector<Segment> segments;                      // Each has a live row. Older files come first, where known.
   std::map<std::string, int64_t> writer_marks;
   ManifestId tombstones{};
+  // The last file of the write-ahead log that this version holds. None if the table has no log, or has lost track.
+  std::optional<LogFileNumber> flushed;
   Status writable;  // Why Lechwe must not write to this version, if it must not.
+};
+
+enum class Operation : uint8_t {
+  kInsert,
+  kUpdate,
+  kUpsert,
+  kDelete,
+  kCompact,  // Changes no row.
+  kAlter,
 };
 
 // What one commit does to its base.
@@ -38,12 +49,14 @@ struct ChangeSet {
     std::shared_ptr<const DeadRows> dead;  // All its dead rows, old and new. Perhaps every row.
   };
 
-  std::optional<WriteKind> kind = WriteKind::kUpsert;  // None for upkeep, which changes no row.
+  Operation operation = Operation::kUpsert;
   WriteReport counts;
   std::vector<Segment> added;
   std::vector<Deaths> deaths;
-  std::optional<WriterMark> mark;
-  std::optional<ManifestId> tombstones;  // Set if they changed.
+  std::vector<WriterMark> marks;                      // One for a writer at most.
+  std::optional<ManifestId> tombstones;               // Set if they changed.
+  std::optional<LogFileNumber> flushed;               // Set by a flush.
+  std::shared_ptr<const TableDefinition> definition;  // Set if it changed.
   // Waits until the files that it names are durable. The commit must not be made unless this succeeds.
   std::function<Status()> await_files = [] { return Status::OK(); };
 };
@@ -75,7 +88,7 @@ class Format {
   virtual Result<SnapshotPtr> Refresh(const SnapshotPtr& known) = 0;
 
   // A name for a data file that no one else will choose.
-  virtual std::string NewSegmentPath() const = 0;
+  virtual std::string NewSegmentPath(const TableDefinition& table, const Place& place) const = 0;
 
   // Durably commits the version after `base`, and gives it. Null if another writer got there first.
   // Only after ErrorKind::kOutcomeUnknown can a failed commit be in the table.

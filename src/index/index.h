@@ -36,6 +36,15 @@ class IndexView {
   virtual Result<std::unique_ptr<AddressStream>> Range(OwnedKey from, std::optional<OwnedKey> to) const = 0;
 };
 
+// The rows of one or more new segments, in key order. No key repeats.
+struct NewEntries {
+  std::span<const std::string> paths;
+  KeySpan keys;
+  KeySpan orders;  // Empty without an order column.
+  // For each key, its row and its segment's place in `paths`. Empty if there is one segment, whose row i has keys[i].
+  std::span<const RowAddress> addresses;
+};
+
 // The index of one table. Any number of threads may share it.
 class Index {
  public:
@@ -44,8 +53,8 @@ class Index {
   // Reads nothing until the view is used.
   virtual std::shared_ptr<const IndexView> View(std::span<const Segment> segments) = 0;
 
-  // Indexes a new segment, whose row i has keys[i]. The keys ascend. `orders` is empty without an order column.
-  virtual Status Add(const std::string& segment_path, KeySpan keys, KeySpan orders) = 0;
+  virtual Status Add(const NewEntries& entries) = 0;
+  // For a segment that was never committed.
   virtual Status Remove(const std::string& segment_path) = 0;
 
   // Fails unless the segment's index file is sound and agrees with its rows. Writes nothing. Another engine's segment

@@ -234,4 +234,21 @@ Status RunCursor::CopyOrder(uint64_t& head, std::string* tail) const {
   return Status::OK();
 }
 
+Status ReadEntries(const Run& run, OwnedEntries& out) {
+  OwnedKey key;
+  RunCursor cursor(run);
+  ARROW_RETURN_NOT_OK(cursor.Seek({}));
+  while (!cursor.done()) {
+    cursor.CopyKey(key);
+    out.keys.push_back(key.view());
+    out.payloads.push_back(cursor.payload());
+    if (run.has_orders()) {
+      ARROW_RETURN_NOT_OK(cursor.CopyOrder(key.head, &key.tail));
+      out.orders.push_back(key.view());
+    }
+    ARROW_RETURN_NOT_OK(cursor.Next());
+  }
+  return Status::OK();
+}
+
 }  // namespace lechwe

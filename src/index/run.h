@@ -54,6 +54,7 @@ class Run {
   Status Verify() const;
 
   const std::string& name() const { return name_; }
+  bool has_orders() const { return block_checked_.size() > key_blocks_; }
   bool sparse() const { return sparse_; }
   size_t size() const { return entries_; }
   size_t bytes() const;
@@ -190,5 +191,17 @@ class RunCursor {
   size_t place_ = 0;
   bool done_ = true;
 };
+
+// Entries that have been read out of runs.
+struct OwnedEntries {
+  RunEntries view() const { return {keys.view(), payloads, orders.view()}; }
+
+  Keys keys;
+  Vec<uint64_t> payloads;
+  Keys orders;
+};
+
+// Adds every entry of the run, with its order value if it has one.
+Status ReadEntries(const Run& run, OwnedEntries& out);
 
 }  // namespace lechwe

@@ -240,8 +240,10 @@ class RunIndex final : public Index {
     return std::make_shared<RunIndexView>(folder_->table, std::move(indexed));
   }
 
-  Status Add(const std::string& segment_path, KeySpan keys, KeySpan orders) override {
-    return folder_->Save(segment_path, folder_->EncodeSorted(segment_path, keys, orders, folder_->WantsSparse(false)));
+  Status Add(const NewEntries& entries) override {
+    if (!entries.addresses.empty()) return Status::OK();  // Their runs are built on first need.
+    const std::string& path = entries.paths.front();
+    return folder_->Save(path, folder_->EncodeSorted(path, entries.keys, entries.orders, folder_->WantsSparse(false)));
   }
 
   Status Remove(const std::string& segment_path) override {

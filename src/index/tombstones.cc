@@ -120,6 +120,26 @@ Result<std::shared_ptr<const TombstoneRun>> TombstoneStore::WriteRun(const RunEn
   return OpenLazily(id);
 }
 
+Result<std::shared_ptr<const TombstoneRun>> TombstoneStore::WriteWithout(const std::shared_ptr<const TombstoneRun>& run,
+                                                                         KeySpan keys) const {
+  ARROW_ASSIGN_OR_RAISE(const Run* opened, run->Get());
+  if (keys.LowerBound(opened->first()) == keys.UpperBound(opened->last())) return run;
+  OwnedEntries all;
+  ARROW_RETURN_NOT_OK(ReadEntries(*opened, all));
+  OwnedEntries kept;
+  size_t next = 0;
+  for (size_t i = 0; i < all.keys.size(); ++i) {
+    while (next < keys.size() && keys[next] < all.keys[i]) ++next;
+    if (next < keys.size() && keys[next] == all.keys[i]) continue;
+    kept.keys.push_back(all.keys[i]);
+    kept.payloads.push_back(all.payloads[i]);
+    kept.orders.push_back(all.orders[i]);
+  }
+  if (kept.keys.size() == all.keys.size()) return run;
+  if (kept.keys.size() == 0) return nullptr;
+  return WriteRun(kept.view());
+}
+
 Result<std::shared_ptr<const TombstoneRun>> TombstoneStore::MergeNewest(Tombstones& tombstones) const {
   // A run joins a merge if it is no larger than those after it together, so each tombstone is copied a few times.
   std::vector<const Run*> runs;
@@ -136,22 +156,9 @@ Result<std::shared_ptr<const TombstoneRun>> TombstoneStore::MergeNewest(Tombston
   }
   if (runs.size() < kLeastMergedRuns) return nullptr;
 
-  Keys keys;
-  Keys orders;
-  Vec<uint64_t> wins_ties;
-  OwnedKey key;
-  for (const Run* run : runs) {
-    RunCursor cursor(*run);
-    ARROW_RETURN_NOT_OK(cursor.Seek({}));
-    while (!cursor.done()) {
-      cursor.CopyKey(key);
-      keys.push_back(key.view());
-      ARROW_RETURN_NOT_OK(cursor.CopyOrder(key.head, &key.tail));
-      orders.push_back(key.view());
-      wins_ties.push_back(cursor.payload());
-      ARROW_RETURN_NOT_OK(cursor.Next());
-    }
-  }
+  OwnedEntries all;
+  for (const Run* run : runs) ARROW_RETURN_NOT_OK(ReadEntries(*run, all));
+  const auto& [keys, wins_ties, orders] = all;
   ARROW_ASSIGN_OR_RAISE(const Vec<RowRef> sorted, SortKeys(std::array{keys.view()}));
   Vec<RowRef> newest;
   Vec<uint64_t> payloads;

@@ -50,6 +50,10 @@ class TombstoneStore {
   Result<Tombstones> Load(ManifestId manifest, const Tombstones& known) const;
 
   Result<std::shared_ptr<const TombstoneRun>> WriteRun(const RunEntries& entries) const;
+  // Writes the tombstones of `run` whose keys are not among `keys`, which are sorted. Gives `run` itself if that is all
+  // of them, and null if it is none.
+  Result<std::shared_ptr<const TombstoneRun>> WriteWithout(const std::shared_ptr<const TombstoneRun>& run,
+                                                           KeySpan keys) const;
   // Keeps the list short: once its newest runs are several of like size, writes one in their place and gives it.
   Result<std::shared_ptr<const TombstoneRun>> MergeNewest(Tombstones& tombstones) const;
   // The id is greater than `previous`.

@@ -231,7 +231,8 @@ Result<std::shared_ptr<const TableDefinition>> DefineNewTable(const arrow::Schem
 }
 
 Result<std::shared_ptr<const TableDefinition>> DefineTable(std::string id, std::shared_ptr<arrow::Schema> schema,
-                                                           Properties properties) {
+                                                           Properties properties,
+                                                           const std::vector<std::string>& /*partition_by*/) {
   TableDefinition table{.id = std::move(id), .schema = std::move(schema), .properties = std::move(properties)};
   Status status = At(kKeyProperty, SetKey(NamesIn(table.properties, kKeyProperty), table));
   status &= At(kOrderProperty, SetOrder(NamesIn(table.properties, kOrderProperty), table));

@@ -9,6 +9,7 @@
 
 #include "base/ids.h"
 #include "base/lazy.h"
+#include "schema/placement.h"
 #include "schema/predicate.h"
 
 namespace lechwe {
@@ -25,6 +26,10 @@ struct SegmentFile {
   int64_t rows;  // Dead ones too. Below 2^32.
   Lazy<Statistics> statistics;
   bool foreign = false;  // Another engine wrote it, so its keys may be live elsewhere too.
+  Place place;
+  std::string clustering;  // Names the order of its rows, if compaction put them in one other than the key's.
+  // Set for a segment that only this process has, made of rows that wait in the write-ahead log.
+  std::shared_ptr<arrow::Buffer> contents;
 };
 
 struct DeadRows {

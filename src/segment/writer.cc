@@ -213,11 +213,14 @@ class SegmentWriter {
 
 }  // namespace
 
-Result<std::shared_ptr<const SegmentFile>> WriteSegment(NewFile& file, const std::string& path,
-                                                        const TableDefinition& table, const SegmentRows& rows) {
+Result<std::shared_ptr<SegmentFile>> WriteSegment(NewFile& file, const std::string& path, const TableDefinition& table,
+                                                  const SegmentRows& rows) {
   SegmentWriter writer(table, rows, file);
   ARROW_RETURN_NOT_OK(CallingLibparquet([&] { return writer.Write(); }));
-  return std::make_shared<const SegmentFile>(path, writer.bytes(), rows.count, writer.TakeStatistics());
+  auto written = std::make_shared<SegmentFile>(path, writer.bytes(), rows.count, writer.TakeStatistics());
+  written->place = rows.place;
+  written->clustering = rows.clustering;
+  return written;
 }
 
 }  // namespace lechwe

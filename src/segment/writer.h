@@ -20,11 +20,13 @@ struct SegmentRows {
   int64_t row_bytes = 0;  // In memory, on average.
   // Gives them in one or more pieces. Called from several threads. After a CapacityError, fewer rows are asked for.
   std::function<Result<arrow::ArrayVector>(int column, int64_t begin, int64_t end)> fetch;
+  Place place;             // Of every row.
+  std::string clustering;  // As in SegmentFile.
 };
 
 // Fills `file`, which is at `path`, with Parquet that has page checksums and an offset index. Works on all cores.
 // The caller finishes the file.
-Result<std::shared_ptr<const SegmentFile>> WriteSegment(NewFile& file, const std::string& path,
-                                                        const TableDefinition& table, const SegmentRows& rows);
+Result<std::shared_ptr<SegmentFile>> WriteSegment(NewFile& file, const std::string& path, const TableDefinition& table,
+                                                  const SegmentRows& rows);
 
 }  // namespace lechwe

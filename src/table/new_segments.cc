@@ -16,19 +16,25 @@ void NewSegments::Remove(const std::string& path) const {
   std::ignore = base_->index->Remove(path);
 }
 
-std::vector<std::function<Status()>> NewSegments::Add(const SegmentRows& rows, KeySpan keys, KeySpan orders,
-                                                      std::shared_ptr<const SegmentFile>& file) {
-  const std::string path = state_.format().NewSegmentPath();
-  const auto write_rows = [this, path, &rows, &file]() -> Status {
-    ARROW_ASSIGN_OR_RAISE(std::shared_ptr<NewFile> out, state_.storage().Create(path));
-    ARROW_ASSIGN_OR_RAISE(file, WriteSegment(*out, path, base_->definition(), rows));
-    const std::scoped_lock lock(mutex_);
-    syncs_.emplace_back([out = std::move(out)] { return out->Finish(); });
-    return Status::OK();
-  };
+std::string NewSegments::Name(const Place& place) {
+  std::string path = state_.format().NewSegmentPath(base_->definition(), place);
   const std::scoped_lock lock(mutex_);
   paths_.push_back(path);
-  return {write_rows, [this, path, keys, orders] { return base_->index->Add(path, keys, orders); }};
+  return path;
+}
+
+Result<std::shared_ptr<const SegmentFile>> NewSegments::Write(const std::string& path, const SegmentRows& rows) {
+  constexpr size_t kMostSyncs = 32;  // Each holds its file open.
+  ARROW_ASSIGN_OR_RAISE(std::shared_ptr<NewFile> out, state_.storage().Create(path));
+  ARROW_ASSIGN_OR_RAISE(auto file, WriteSegment(*out, path, base_->definition(), rows));
+  std::unique_lock lock(mutex_);
+  syncs_.emplace_back([out = std::move(out)] { return out->Finish(); });
+  if (syncs_.size() <= kMostSyncs) return file;
+  const Background oldest = std::move(syncs_.front());
+  syncs_.pop_front();
+  lock.unlock();
+  ARROW_RETURN_NOT_OK(oldest.Wait());
+  return file;
 }
 
 Status NewSegments::AwaitSyncs() {

@@ -1,7 +1,7 @@
 // The segments that one commit will add. Destroying this removes their files, unless they may have been committed.
 #pragma once
 
-#include <functional>
+#include <deque>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -25,10 +25,10 @@ class NewSegments {
   NewSegments& operator=(const NewSegments&) = delete;
   ~NewSegments();
 
-  // Gives the tasks that write a segment and its index, to be run side by side; the first sets `file`. Row i has
-  // keys[i]. Threads may add segments at once. The arguments must outlive the tasks.
-  std::vector<std::function<Status()>> Add(const SegmentRows& rows, KeySpan keys, KeySpan orders,
-                                           std::shared_ptr<const SegmentFile>& file);
+  // Threads may call these three at once. A segment is named, and then written and indexed, side by side or in turn.
+  std::string Name(const Place& place);
+  Result<std::shared_ptr<const SegmentFile>> Write(const std::string& path, const SegmentRows& rows);
+  Status Index(const NewEntries& entries) const { return base_->index->Add(entries); }
 
   // Syncs go on in the background until this is called.
   Status AwaitSyncs();
@@ -44,7 +44,7 @@ class NewSegments {
   ViewPtr base_;
   std::mutex mutex_;
   std::vector<std::string> paths_;
-  std::vector<Background> syncs_;
+  std::deque<Background> syncs_;
   bool may_be_committed_ = false;
 };
 

@@ -20,7 +20,7 @@ class CheckpointTest : public DeltaTest {
   void MakeHistory(Properties properties = {}) {
     properties["delta.checkpointInterval"] = "3";
     Create(properties, {arrow::field("ts", arrow::int64())}, "ts");
-    Commit({.added = {File("z", 4), File("a", 1)}, .mark = WriterMark{"job", 5}, .tombstones = ManifestId{9}});
+    Commit({.added = {File("z", 4), File("a", 1)}, .marks = {WriterMark{"job", 5}}, .tombstones = ManifestId{9}});
     Kill(0, {1});
     Add("b", 1);
     Kill(2, {0});

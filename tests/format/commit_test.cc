@@ -88,13 +88,14 @@ TEST_F(CommitTest, AFileWithNoLiveRowLeavesTheTableOrNeverEntersIt) {
 
 TEST_F(CommitTest, MarksAndTombstonesAreRecorded) {
   Create({}, {field("ts", arrow::int64())}, "ts");
-  Commit({.mark = WriterMark{"job \"1\"", 5}, .tombstones = ManifestId{77}});
+  Commit({.marks = {WriterMark{"job \"1\"", 5}}, .tombstones = ManifestId{77}});
   for (const SnapshotPtr& snapshot : {head_, Reopen()}) {
     EXPECT_THAT(snapshot->writer_marks, ElementsAre(Pair("job \"1\"", 5)));
     EXPECT_EQ(snapshot->tombstones, ManifestId{77});
   }
-  EXPECT_THAT(format_->TryCommit(head_, {.mark = WriterMark{"\xff", 1}}), FailsWith(ErrorKind::kInvalidInput, "UTF-8"));
-  EXPECT_THAT(format_->TryCommit(head_, {.mark = WriterMark{"lechwe.tombstones", 1}}),
+  EXPECT_THAT(format_->TryCommit(head_, {.marks = {WriterMark{"\xff", 1}}}),
+              FailsWith(ErrorKind::kInvalidInput, "UTF-8"));
+  EXPECT_THAT(format_->TryCommit(head_, {.marks = {WriterMark{"lechwe.tombstones", 1}}}),
               FailsWith(ErrorKind::kInvalidInput, "reserved"));
 }
 
@@ -230,7 +231,7 @@ TEST_F(CommitTest, TheWriterAFollowerAndANewReaderAgreeWithAModel) {
       changes.deaths.push_back({i, Dead(dead)});
       if (live.empty()) model.erase(path);
     }
-    changes.added = {File(format_->NewSegmentPath(), 4)};
+    changes.added = {File(format_->NewSegmentPath(*head_->definition, {}), 4)};
     model[changes.added[0].file->path] = {0, 1, 2, 3};
     Commit(changes);
     if (random() % 3 == 0) continue;

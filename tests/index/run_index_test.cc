@@ -59,7 +59,7 @@ class IndexTest : public testing::TestWithParam<std::tuple<std::string, bool>> {
     const auto file =
         std::make_shared<SegmentFile>(path, written->bytes, written->rows, *Must(written->statistics.Get()));
     file->foreign = foreign;
-    if (!foreign) Must(index_->Add(path, KeysOf(ids).view(), OrdersOf(orders).view()));
+    if (!foreign) Must(index_->Add({{&path, 1}, KeysOf(ids).view(), OrdersOf(orders).view()}));
     for (uint32_t row = 0; row < ids.size(); ++row) live_[ids[row]] = {segments_.size(), row};
     segments_.push_back({file});
   }
@@ -163,7 +163,8 @@ TEST_P(IndexTest, FilesThatAreMissingDamagedOrOfTheOtherKindChangeNoAnswer) {
 
 TEST_P(IndexTest, VerifyNoticesASoundFileOfOtherRows) {
   AddSegment({10, 20, 30, 40}, {1, 1, 1, 1});
-  Must(index_->Add("0.parquet", KeysOf({10, 21, 30, 40}).view(), OrdersOf({1, 1, 1, 1}).view()));
+  Must(index_->Add(
+      {std::vector<std::string>{"0.parquet"}, KeysOf({10, 21, 30, 40}).view(), OrdersOf({1, 1, 1, 1}).view()}));
   EXPECT_THAT(index_->Verify(*segments_[0].file), FailsWith(ErrorKind::kCorrupt, "does not agree"));
   const auto view = index_->View(segments_);
   EXPECT_FALSE(Must(view->Find(KeysOf({20})[0])));

@@ -13,16 +13,19 @@ namespace lechwe::delta {
 namespace {
 
 // As Spark's history names them.
-const char* OperationName(std::optional<WriteKind> kind) {
-  if (!kind) return "OPTIMIZE";
-  switch (*kind) {
-    case WriteKind::kInsert:
+const char* OperationName(Operation operation) {
+  switch (operation) {
+    case Operation::kInsert:
       return "WRITE";
-    case WriteKind::kUpdate:
+    case Operation::kUpdate:
       return "UPDATE";
-    case WriteKind::kDelete:
+    case Operation::kDelete:
       return "DELETE";
-    case WriteKind::kUpsert:
+    case Operation::kCompact:
+      return "OPTIMIZE";
+    case Operation::kAlter:
+      return "SET TBLPROPERTIES";
+    case Operation::kUpsert:
       break;
   }
   return "MERGE";
@@ -38,8 +41,8 @@ class CommitPlanner {
   }
 
   Result<CommitPlan> Plan(const ChangeSet& changes) && {
-    changes_data_ = changes.kind.has_value();
-    if (changes.mark) ARROW_RETURN_NOT_OK(Mark(*changes.mark));
+    changes_data_ = changes.operation != Operation::kCompact;
+    for (const WriterMark& mark : changes.marks) ARROW_RETURN_NOT_OK(Mark(mark));
     if (changes.tombstones) Record({kTombstonesApp, static_cast<int64_t>(*changes.tombstones), now_});
     for (const ChangeSet::Deaths& deaths : changes.deaths) ARROW_RETURN_NOT_OK(Kill(deaths));
     std::erase(next_.adds, nullptr);
@@ -129,9 +132,9 @@ class CommitPlanner {
   CommitInfo Describe(const ChangeSet& changes) const {
     CommitInfo info{.timestamp = now_,
                     .id = Uuid::Random().ToString(),
-                    .operation = OperationName(changes.kind),
+                    .operation = OperationName(changes.operation),
                     .read_version = Number(base_.version)};
-    if (changes.kind == WriteKind::kInsert) info.parameters.emplace_back("mode", "Append");
+    if (changes.operation == Operation::kInsert) info.parameters.emplace_back("mode", "Append");
     const auto count = [&](const char* name, int64_t value) { info.metrics.emplace_back(name, std::to_string(value)); };
     count("numTargetRowsInserted", changes.counts.inserted);
     count("numTargetRowsUpdated", changes.counts.updated);

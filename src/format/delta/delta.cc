@@ -35,7 +35,9 @@ class DeltaFormat final : public Format {
   std::string_view name() const override { return "delta"; }
   std::string index_folder() const override { return "_lechwe/"; }
   std::string state_folder() const override { return "_delta_log/_lechwe/"; }
-  std::string NewSegmentPath() const override { return "part-" + Uuid::Random().ToString() + ".parquet"; }
+  std::string NewSegmentPath(const TableDefinition& /*table*/, const Place& /*place*/) const override {
+    return "part-" + Uuid::Random().ToString() + ".parquet";
+  }
 
   Result<SnapshotPtr> Create(std::shared_ptr<const TableDefinition> definition) override {
     ARROW_ASSIGN_OR_RAISE(const std::string entry, PlanCreation(*definition));

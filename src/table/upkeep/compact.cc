@@ -67,7 +67,7 @@ class Compaction {
     while (true) {
       ARROW_ASSIGN_OR_RAISE(const ViewPtr newest, state_.Newest());
       ARROW_RETURN_NOT_OK(newest->snapshot->writable);
-      ChangeSet changes{.kind = std::nullopt};
+      ChangeSet changes{.operation = Operation::kCompact};
       ARROW_ASSIGN_OR_RAISE(const bool fits, CatchUp(*newest->snapshot, changes));
       if (!fits || changes.deaths.empty()) return Status::OK();
       if (!lock) {
@@ -115,8 +115,11 @@ class Compaction {
                              return stored.Take({&column, 1}, addresses.subspan(begin, end - begin));
                            }};
     ARROW_RETURN_NOT_OK(files_.AwaitSyncs());  // So that few files are open at once.
-    const auto tasks = files_.Add(rows, keys.view(), orders.view(), outputs_.emplace_back().file);
-    return ParallelFor(tasks.size(), [&](size_t i) { return tasks[i](); });
+    const std::string path = files_.Name(rows.place);
+    return ParallelFor(2, [&](size_t task) {
+      if (task == 0) return files_.Write(path, rows).Value(&outputs_.emplace_back().file);
+      return files_.Index({{&path, 1}, keys.view(), orders.view()});
+    });
   }
 
   // Brings the copies up to `newest`, and has `changes` remove the inputs that it still holds. False if it cannot.
@@ -217,7 +220,8 @@ Status PurgeTombstones(TableState& state) {
     const TombstoneStore store = state.TombstoneFiles(snapshot);
     ARROW_ASSIGN_OR_RAISE(const ManifestId empty, store.WriteManifest({}, snapshot.tombstones));
     NewSegments no_files(state, newest);
-    const Result<ViewPtr> committed = no_files.TryCommit(*newest, {.kind = std::nullopt, .tombstones = empty});
+    const Result<ViewPtr> committed =
+        no_files.TryCommit(*newest, {.operation = Operation::kCompact, .tombstones = empty});
     if (!no_files.may_be_committed()) std::ignore = store.Remove(empty);
     if (!committed.ok() || *committed) return committed.status();
   }

@@ -65,6 +65,20 @@ std::map<uint32_t, roaring::Roaring> ToBitmaps(std::span<const RowAddress> death
   return bitmaps;
 }
 
+Operation OperationOf(WriteKind kind) {
+  switch (kind) {
+    case WriteKind::kInsert:
+      return Operation::kInsert;
+    case WriteKind::kUpdate:
+      return Operation::kUpdate;
+    case WriteKind::kDelete:
+      return Operation::kDelete;
+    case WriteKind::kUpsert:
+      break;
+  }
+  return Operation::kUpsert;
+}
+
 }  // namespace
 
 Draft::Draft(TableState& state, ViewPtr base, const WriteRules& rules)
@@ -137,11 +151,14 @@ Status Draft::WriteFiles(const Events& events, const Resolution& resolution, Sli
   std::vector<std::function<Status()>> tasks;
   const StoredRows stored(state_.storage(), rules_.table.schema, segments_);
   SegmentRows rows;
+  std::string path;
   if (resolution.rows.size() > 0) {
     ARROW_ASSIGN_OR_RAISE(rows, AssembleRows(rules_.table, events.chunk, resolution.rows, stored));
     const Keys& keys = resolution.one_to_one ? events.keys : resolution.keys;
     const Keys& orders = resolution.one_to_one ? events.orders : resolution.orders;
-    tasks = new_segments_.Add(rows, keys.view(), orders.view(), slice.file);
+    path = new_segments_.Name(rows.place);
+    tasks.emplace_back([&] { return new_segments_.Write(path, rows).Value(&slice.file); });
+    tasks.emplace_back([&] { return new_segments_.Index({{&path, 1}, keys.view(), orders.view()}); });
   }
   tasks.emplace_back([&] { return AddDeaths(resolution.deaths); });
   if (resolution.tombstone_keys.size() > 0) {
@@ -174,7 +191,8 @@ Status Draft::AddDeaths(std::span<const RowAddress> deaths) {
 
 Result<std::optional<Version>> Draft::TryCommit(const std::optional<WriterMark>& mark) {
   const Snapshot& snapshot = *base_->snapshot;
-  ChangeSet changes{.kind = rules_.kind, .counts = counts_, .mark = mark};
+  ChangeSet changes{.operation = OperationOf(rules_.kind), .counts = counts_};
+  if (mark) changes.marks.push_back(*mark);
   for (size_t i = 0; i < segments_.size(); ++i) {
     if (i >= snapshot.segments.size()) {
       changes.added.push_back(segments_[i]);
