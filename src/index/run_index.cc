@@ -243,7 +243,7 @@ class RunIndex final : public Index {
   Status Add(const NewEntries& entries) override {
     if (!entries.addresses.empty()) return Status::OK();  // Their runs are built on first need.
     const std::string& path = entries.paths.front();
-    return folder_->Save(path, folder_->EncodeSorted(path, entries.keys, entries.orders, folder_->WantsSparse(false)));
+    return folder_->Save(path, folder_->EncodeSorted(path, entries.keys, entries.orders, folder_->is_bloom()));
   }
 
   Status Remove(const std::string& segment_path) override {

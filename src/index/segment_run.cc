@@ -60,6 +60,7 @@ Result<Bytes> RunFolder::EncodeFromFile(const SegmentFile& file, bool sparse) co
 }
 
 Status RunFolder::Verify(const SegmentFile& file) const {
+  if (file.contents) return Status::OK();
   const std::string path = PathOf(file.path);
   const std::string name = fmt::format("index file {}/{} (of {})", storage->location(), path, file.path);
   const auto saved = storage->Map(path);
@@ -96,7 +97,7 @@ Result<const Run*> SegmentRun::Replace(const Run* damaged) {
   const std::scoped_lock lock(mutex_);
   if (const Run* current = current_.load(); current != damaged) return current;
   Result<std::unique_ptr<const Run>> run = Status::Invalid("damaged");
-  if (damaged == nullptr) run = OpenSaved();
+  if (damaged == nullptr && !file_->contents) run = OpenSaved();
   if (!run.ok()) run = Rebuild();
   ARROW_RETURN_NOT_OK(run);
   return Install(std::move(*run));
@@ -113,7 +114,7 @@ Result<std::unique_ptr<const Run>> SegmentRun::OpenSaved() const {
   ARROW_ASSIGN_OR_RAISE(auto run, Run::Open(std::move(bytes), folder_->OwnerOf(file_->path), path));
   auto rows = static_cast<int64_t>(run->size());
   if (run->sparse()) {
-    if (!folder_->WantsSparse(file_->foreign)) return Corrupt("{} is of another kind of index", path);
+    if (!folder_->WantsSparse(*file_)) return Corrupt("{} is of another kind of index", path);
     ARROW_ASSIGN_OR_RAISE(const auto last, FindStretch(*run, run->last()));
     rows = last ? last->end : 0;
   }
@@ -122,16 +123,17 @@ Result<std::unique_ptr<const Run>> SegmentRun::OpenSaved() const {
 }
 
 Result<std::unique_ptr<const Run>> SegmentRun::Rebuild() const {
-  ARROW_ASSIGN_OR_RAISE(const Bytes run, folder_->EncodeFromFile(*file_, folder_->WantsSparse(file_->foreign)));
+  ARROW_ASSIGN_OR_RAISE(const Bytes run, folder_->EncodeFromFile(*file_, folder_->WantsSparse(*file_)));
   // A table that cannot be written to is still read, with its index in memory.
-  if (folder_->Save(file_->path, run).ok()) {
+  if (!file_->contents && folder_->Save(file_->path, run).ok()) {
     if (auto saved = OpenSaved(); saved.ok()) return saved;
   }
   return Run::Open(run, folder_->OwnerOf(file_->path), "the index of " + file_->path);
 }
 
 Status SegmentRun::Repair() {
-  ARROW_ASSIGN_OR_RAISE(const Bytes bytes, folder_->EncodeFromFile(*file_, folder_->WantsSparse(file_->foreign)));
+  if (file_->contents) return Status::OK();
+  ARROW_ASSIGN_OR_RAISE(const Bytes bytes, folder_->EncodeFromFile(*file_, folder_->WantsSparse(*file_)));
   ARROW_RETURN_NOT_OK(folder_->Save(file_->path, bytes));
   ARROW_ASSIGN_OR_RAISE(auto run, OpenSaved());
   const std::scoped_lock lock(mutex_);

@@ -1,4 +1,5 @@
 // The run that indexes one segment: opened on first need, and rebuilt from the segment if it is missing or damaged.
+// That of a segment in memory is never stored.
 #pragma once
 
 #include <atomic>
@@ -25,7 +26,8 @@ struct RunFolder {
   Bytes EncodeSorted(const std::string& segment_path, KeySpan keys, KeySpan orders, bool sparse) const;
   Result<Bytes> EncodeFromFile(const SegmentFile& file, bool sparse) const;
   // Another engine's pages may be too large to read one stretch from, even where its rows are sorted.
-  bool WantsSparse(bool foreign) const { return table->index == IndexKind::kBloom && !foreign; }
+  bool WantsSparse(const SegmentFile& file) const { return is_bloom() && !file.foreign && !file.contents; }
+  bool is_bloom() const { return table->index == IndexKind::kBloom; }
 
   // As Index::Verify.
   Status Verify(const SegmentFile& file) const;
