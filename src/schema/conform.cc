@@ -14,6 +14,7 @@
 #include "base/parallel.h"
 #include "schema/convert.h"
 #include "schema/names.h"
+#include "schema/placeable.h"
 
 namespace lechwe {
 namespace {
@@ -24,6 +25,8 @@ using Flags = std::shared_ptr<arrow::BooleanArray>;
 constexpr int64_t kParallelRows = 16 << 10;
 
 constexpr int kNotGiven = -1;
+
+enum class Purpose : uint8_t { kWrite, kDelete, kLookup };
 
 bool IsSet(const Flags& flags, int64_t row) { return flags && flags->Value(row); }
 
@@ -132,8 +135,9 @@ Status CheckNotNan(const arrow::Array& values, const Site& site) {
   return Status::OK();
 }
 
-Status ConformOne(const TableDefinition& table, const InputBatch& input, int column, int given, bool all_deletes,
+Status ConformOne(const TableDefinition& table, const InputBatch& input, int column, int given, Purpose purpose,
                   ConformedBatch& out) {
+  const bool all_deletes = purpose == Purpose::kDelete;
   const arrow::Field& field = *table.schema->field(column);
   const bool is_key = IsKey(table, column);
   const bool is_order = table.order == column;
@@ -156,7 +160,9 @@ Status ConformOne(const TableDefinition& table, const InputBatch& input, int col
   ARROW_ASSIGN_OR_RAISE(out.columns[column],
                         Convert(input.rows->column(given), field.type(), is_key || is_order ? present : written));
   const arrow::Array& values = *out.columns[column];
-  if (is_key) return CheckNotNull(values, every_row, "a key cannot be NULL");
+  if (is_key) ARROW_RETURN_NOT_OK(CheckNotNull(values, every_row, "a key cannot be NULL"));
+  if (purpose == Purpose::kWrite) ARROW_RETURN_NOT_OK(CheckAllPlaceable(table, column, out.columns[column], written));
+  if (is_key) return Status::OK();
   if (is_order) {
     if (values.type_id() == arrow::Type::FLOAT) ARROW_RETURN_NOT_OK(CheckNotNan<float>(values, present));
     if (values.type_id() == arrow::Type::DOUBLE) ARROW_RETURN_NOT_OK(CheckNotNan<double>(values, present));
@@ -166,7 +172,7 @@ Status ConformOne(const TableDefinition& table, const InputBatch& input, int col
 }
 
 Result<ConformedBatch> ConformMatched(const TableDefinition& table, const InputBatch& input, const ColumnMatch& match,
-                                      bool all_deletes) {
+                                      Purpose purpose) {
   const size_t columns = match.given.size();
   ConformedBatch out{.rows = input.rows->num_rows(),
                      .columns = arrow::ArrayVector(columns),
@@ -177,7 +183,7 @@ Result<ConformedBatch> ConformMatched(const TableDefinition& table, const InputB
   }
   const auto conform = [&](size_t column) {
     if (match.given[column] == kNotGiven) return Status::OK();
-    return ConformOne(table, input, static_cast<int>(column), match.given[column], all_deletes, out);
+    return ConformOne(table, input, static_cast<int>(column), match.given[column], purpose, out);
   };
   if (out.rows >= kParallelRows) {
     ARROW_RETURN_NOT_OK(ParallelFor(columns, conform));
@@ -195,12 +201,12 @@ Result<ConformedBatch> Conform(const TableDefinition& table, const InputBatch& i
     return InvalidInput("a delete takes no op column, since it deletes every row; use an upsert");
   }
   ARROW_ASSIGN_OR_RAISE(const auto match, MatchColumns(table, input, op_column, /*keys_only=*/false));
-  return ConformMatched(table, input, match, kind == WriteKind::kDelete);
+  return ConformMatched(table, input, match, kind == WriteKind::kDelete ? Purpose::kDelete : Purpose::kWrite);
 }
 
 Result<ConformedBatch> ConformKeys(const TableDefinition& table, const InputBatch& input) {
   ARROW_ASSIGN_OR_RAISE(const auto match, MatchColumns(table, input, "", /*keys_only=*/true));
-  return ConformMatched(table, input, match, /*all_deletes=*/false);
+  return ConformMatched(table, input, match, Purpose::kLookup);
 }
 
 Result<ArrayPtr> ConformColumn(const ArrayPtr& values, const arrow::Field& field, const Origin& origin) {

@@ -6,114 +6,21 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
-#include <ranges>
 #include <utility>
 
 #include "base/ids.h"
 #include "base/limits.h"
 #include "schema/exact.h"
 #include "schema/names.h"
+#include "schema/partition_text.h"
+#include "schema/settings.h"
+#include "schema/tablets.h"
 #include "schema/types.h"
 
 namespace lechwe {
 namespace {
 
 using arrow::Type;
-
-constexpr const char* kKeyProperty = "lechwe.key";
-constexpr const char* kOrderProperty = "lechwe.orderBy";
-constexpr const char* kIndexProperty = "lechwe.index";
-constexpr const char* kAutoCompactProperty = "lechwe.autoCompact";
-constexpr const char* kDefaultCodecProperty = "delta.parquet.compression.codec";
-constexpr std::string_view kEncodingPrefix = "lechwe.encoding.";
-constexpr std::string_view kCodecPrefix = "lechwe.codec.";
-
-// In the order of the enums.
-constexpr std::array<std::string_view, 5> kEncodingNames{"auto", "plain", "dictionary", "delta", "byte_stream_split"};
-constexpr std::array<std::string_view, 6> kCodecNames{"auto", "none", "snappy", "gzip", "lz4_raw", "zstd"};
-constexpr std::array<std::string_view, 2> kIndexNames{"record", "bloom"};
-constexpr std::array<std::string_view, 2> kBooleanNames{"false", "true"};
-
-template <typename Enum, size_t kCount>
-Result<Enum> ParseChoice(const std::array<std::string_view, kCount>& names, std::string_view text) {
-  for (size_t i = 0; i < kCount; ++i) {
-    if (SameName(names[i], text)) return static_cast<Enum>(i);
-  }
-  return InvalidInput("{} is not one of {}", Quote(text), fmt::to_string(fmt::join(names, ", ")));
-}
-
-Result<Codec> ParseDefaultCodec(std::string_view text) {
-  if (SameName(text, "uncompressed")) return Codec::kNone;
-  if (SameName(text, "auto")) return InvalidInput("other engines do not know 'auto'; leave the property out instead");
-  return ParseChoice<Codec>(kCodecNames, text);
-}
-
-bool HasEncoding(const arrow::DataType& type, Encoding encoding) {
-  if (arrow::is_nested(type.id())) {
-    if (encoding == Encoding::kDelta) return false;  // It is a different Parquet encoding for each type of leaf.
-    return std::ranges::all_of(type.fields(), [&](const auto& field) { return HasEncoding(*field->type(), encoding); });
-  }
-  switch (encoding) {
-    case Encoding::kDictionary:
-      return type.id() != Type::BOOL;
-    case Encoding::kDelta:
-      // A longer decimal is stored as bytes of fixed length, whose deltas Polars cannot read.
-      if (type.id() == Type::DECIMAL128) {
-        return static_cast<const arrow::DecimalType&>(type).precision() <= arrow::Decimal64Type::kMaxPrecision;
-      }
-      return type.id() != Type::BOOL && !arrow::is_floating(type.id());
-    case Encoding::kByteStreamSplit:
-      return arrow::is_floating(type.id());
-    default:
-      return true;
-  }
-}
-
-// Applies a "lechwe." property. One that is not known is an error.
-Status ApplySetting(std::string_view name, std::string_view value, TableDefinition& table) {
-  if (name == kIndexProperty) return ParseChoice<IndexKind>(kIndexNames, value).Value(&table.index);
-  if (name == kAutoCompactProperty) return ParseChoice<bool>(kBooleanNames, value).Value(&table.auto_compact);
-  if (name.starts_with(kCodecPrefix)) {
-    ARROW_ASSIGN_OR_RAISE(const int column, FindColumn(*table.schema, name.substr(kCodecPrefix.size())));
-    return ParseChoice<Codec>(kCodecNames, value).Value(&table.storage[column].codec);
-  }
-  if (name.starts_with(kEncodingPrefix)) {
-    ARROW_ASSIGN_OR_RAISE(const int column, FindColumn(*table.schema, name.substr(kEncodingPrefix.size())));
-    ARROW_ASSIGN_OR_RAISE(const auto encoding, ParseChoice<Encoding>(kEncodingNames, value));
-    const auto& type = *table.schema->field(column)->type();
-    if (!HasEncoding(type, encoding)) return InvalidInput("{} has no {} encoding", TypeName(type), value);
-    table.storage[column].encoding = encoding;
-    return Status::OK();
-  }
-  return InvalidInput("no such property; Lechwe has {}, {}, {}, {}, {}COLUMN and {}COLUMN", kKeyProperty,
-                      kOrderProperty, kIndexProperty, kAutoCompactProperty, kEncodingPrefix, kCodecPrefix);
-}
-
-// Applies every valid setting, and gives the first that is not.
-Status ReadSettings(TableDefinition& table) {
-  Status status;
-  ColumnStorage initial;
-  if (const auto codec = table.properties.find(kDefaultCodecProperty); codec != table.properties.end()) {
-    status &= At("property " + Quote(codec->first), ParseDefaultCodec(codec->second).Value(&initial.codec));
-  }
-  table.storage.assign(table.schema->num_fields(), initial);
-  for (const auto& [name, value] : table.properties) {
-    if (!FoldCase(name).starts_with("lechwe.") || name == kKeyProperty || name == kOrderProperty) continue;
-    status &= At("property " + Quote(name), ApplySetting(name, value, table));
-  }
-  return status;
-}
-
-std::vector<std::string> NamesIn(const Properties& properties, const char* property) {
-  std::vector<std::string> names;
-  const auto found = properties.find(property);
-  if (found == properties.end()) return names;
-  for (const auto part : std::views::split(found->second, ',')) {
-    names.emplace_back(TrimSpaces(std::string_view(part.begin(), part.end())));
-  }
-  return names;
-}
 
 Status SetKey(const std::vector<std::string>& names, TableDefinition& table) {
   for (const std::string& name : names) {
@@ -153,6 +60,73 @@ Result<std::vector<std::string>> ChosenColumns(std::vector<std::string> option, 
                         Quote(properties.at(property)), Quote(fmt::to_string(fmt::join(option, ","))));
   }
   return option;
+}
+
+// Another engine's table may have partition columns of any type that is not nested.
+Status SetPartition(const std::vector<std::string>& names, TableDefinition& table) {
+  return FindSimpleColumns(*table.schema, names).Value(&table.partition);
+}
+
+Status CheckNewPartition(const TableDefinition& table) {
+  if (table.partition.size() > kMaxPartitionColumns) {
+    return InvalidInput("{} columns are named; the limit is {}", table.partition.size(), kMaxPartitionColumns);
+  }
+  if (std::cmp_equal(table.partition.size(), table.schema->num_fields())) {
+    return InvalidInput("at least one column must be left for the data files");
+  }
+  for (const int column : table.partition) {
+    const arrow::Field& field = *table.schema->field(column);
+    if (arrow::is_floating(field.type()->id()) || field.type()->id() == Type::BINARY) {
+      return InvalidInput("column {} is {}; use integer, string, boolean, date, timestamp or decimal columns",
+                          Quote(field.name()), TypeName(*field.type()));
+    }
+    if (EscapedSize(field.name()) + 1 + kLongestFixedWidthText > kMaxFolderNameBytes) {
+      return InvalidInput("the name of column {} is too long for a folder", Quote(field.name()));
+    }
+  }
+  return Status::OK();
+}
+
+// Turns the options for tablets into properties, all but the ranges themselves.
+Status RecordTabletOptions(const CreateOptions& options, TableDefinition& table) {
+  const auto record = [&](const char* property, std::vector<std::string> option) -> Status {
+    ARROW_ASSIGN_OR_RAISE(const auto chosen, ChosenColumns(std::move(option), table.properties, property));
+    table.properties[property] = fmt::to_string(fmt::join(chosen, ","));
+    return Status::OK();
+  };
+  if (options.buckets != 0) ARROW_RETURN_NOT_OK(record(kBucketsProperty, {std::to_string(options.buckets)}));
+  if (!options.bucket_by.empty()) ARROW_RETURN_NOT_OK(record(kBucketByProperty, options.bucket_by));
+  if (!options.range_by.empty()) ARROW_RETURN_NOT_OK(record(kRangeByProperty, {options.range_by}));
+  if (options.ranges.empty()) return Status::OK();
+  if (!table.properties.emplace(kRangesProperty, "").second) {
+    return InvalidInput("give the ranges as an option or as the property '{}', not both", kRangesProperty);
+  }
+  return Status::OK();
+}
+
+std::string JoinNames(const arrow::Schema& schema, const std::vector<int>& columns) {
+  std::vector<std::string_view> names;
+  names.reserve(columns.size());
+  for (const int column : columns) names.push_back(schema.field(column)->name());
+  return fmt::to_string(fmt::join(names, ","));
+}
+
+// Spells out the defaults too, so that a stored table does not depend on them.
+void RecordTablets(TableDefinition& table) {
+  const Tablets& tablets = table.tablets;
+  if (tablets.buckets > 0) table.properties[kBucketByProperty] = JoinNames(*table.schema, tablets.bucket_by);
+  if (!tablets.range_by) return;
+  table.properties[kRangeByProperty] = JoinNames(*table.schema, {*tablets.range_by});
+  table.properties.erase(kRangesProperty);
+  if (!tablets.ranges.empty()) table.properties[kRangesProperty] = RangesText(table);
+}
+
+Status CheckAlterable(const std::string& property) {
+  if (property == kRangesProperty) {
+    return InvalidInput("property '{}' changes only by adding and dropping ranges", property);
+  }
+  if (std::ranges::count(kLayoutProperties, property) == 0) return Status::OK();
+  return InvalidInput("property '{}' cannot change once the table is made", property);
 }
 
 Status CheckNames(const arrow::FieldVector& fields, const std::string& parent) {
@@ -214,14 +188,16 @@ Result<std::shared_ptr<const TableDefinition>> DefineNewTable(const arrow::Schem
   if (key.empty()) return InvalidInput("a new table needs a key: name one or more of its columns");
   ARROW_RETURN_NOT_OK(At("key", SetKey(key, table)));
   ARROW_RETURN_NOT_OK(At("order column", SetOrder(order, table)));
-  ARROW_RETURN_NOT_OK(ReadSettings(table));
+  ARROW_RETURN_NOT_OK(At("partition columns", SetPartition(options.partition_by, table)));
+  ARROW_RETURN_NOT_OK(At("partition columns", CheckNewPartition(table)));
+  ARROW_RETURN_NOT_OK(RecordTabletOptions(options, table));
+  table.properties.emplace(kLogProperty, "true");
+  if (const auto problems = ReadSettings(table); !problems.empty()) return problems.begin()->second;
+  ARROW_RETURN_NOT_OK(AddRanges(options.ranges, table));
+  RecordTablets(table);
 
-  std::vector<std::string> key_names;
-  for (const int column : table.key) {
-    fields[column] = fields[column]->WithNullable(false);
-    key_names.push_back(fields[column]->name());
-  }
-  table.properties[kKeyProperty] = fmt::to_string(fmt::join(key_names, ","));
+  for (const int column : table.key) fields[column] = fields[column]->WithNullable(false);
+  table.properties[kKeyProperty] = JoinNames(*table.schema, table.key);
   if (table.order) {
     fields[*table.order] = fields[*table.order]->WithNullable(false);
     table.properties[kOrderProperty] = fields[*table.order]->name();
@@ -232,14 +208,38 @@ Result<std::shared_ptr<const TableDefinition>> DefineNewTable(const arrow::Schem
 
 Result<std::shared_ptr<const TableDefinition>> DefineTable(std::string id, std::shared_ptr<arrow::Schema> schema,
                                                            Properties properties,
-                                                           const std::vector<std::string>& /*partition_by*/) {
+                                                           const std::vector<std::string>& partition_by) {
   TableDefinition table{.id = std::move(id), .schema = std::move(schema), .properties = std::move(properties)};
   Status status = At(kKeyProperty, SetKey(NamesIn(table.properties, kKeyProperty), table));
   status &= At(kOrderProperty, SetOrder(NamesIn(table.properties, kOrderProperty), table));
   if (!status.ok()) return Corrupt("table property {}", status.message());
+  if (status = SetPartition(partition_by, table); !status.ok()) {
+    return Corrupt("partition columns: {}", status.message());
+  }
   // A setting that another engine or a later release left behind changes no answer, so it must not lock the table.
-  std::ignore = ReadSettings(table);
+  ReadSettings(table);
   return std::make_shared<const TableDefinition>(std::move(table));
+}
+
+Result<std::shared_ptr<const TableDefinition>> AlterDefinition(const TableDefinition& table, const Alteration& change) {
+  TableDefinition altered = table;
+  for (const std::string& name : change.unset) {
+    ARROW_RETURN_NOT_OK(CheckAlterable(name));
+    if (change.set.contains(name)) return InvalidInput("property {} is both set and unset", Quote(name));
+    if (!table.properties.contains(name)) return InvalidInput("the table has no property {}", Quote(name));
+    altered.properties.erase(name);
+  }
+  for (const auto& [name, value] : change.set) {
+    ARROW_RETURN_NOT_OK(CheckAlterable(name));
+    altered.properties[name] = value;
+  }
+  for (const auto& [name, problem] : ReadSettings(altered)) {
+    if (change.set.contains(name)) return problem;
+  }
+  ARROW_RETURN_NOT_OK(DropRanges(change.drop_ranges, altered));
+  ARROW_RETURN_NOT_OK(AddRanges(change.add_ranges, altered));
+  RecordTablets(altered);
+  return std::make_shared<const TableDefinition>(std::move(altered));
 }
 
 Result<int> FindColumn(const arrow::Schema& schema, std::string_view name) {

@@ -70,7 +70,7 @@ TEST(StoredType, IsRefusedWithARemedyWhereDeltaHasNone) {
 
 TEST(NewTable, RecordsItsKeyAndOrderColumnAndMakesThemNotNull) {
   const auto table = Must(Define({.key = {"ok", "id"}, .order_by = "AT"}));
-  EXPECT_EQ(table->properties, (Properties{{"lechwe.key", "ok,Id"}, {"lechwe.orderBy", "at"}}));
+  EXPECT_EQ(table->properties, (Properties{{"lechwe.key", "ok,Id"}, {"lechwe.log", "true"}, {"lechwe.orderBy", "at"}}));
   EXPECT_FALSE(table->schema->field(0)->nullable());
   EXPECT_FALSE(table->schema->field(1)->nullable());
   EXPECT_TRUE(table->schema->field(2)->nullable());

@@ -1,0 +1,22 @@
+// How partition values appear in the names of folders. Private to this folder: the other layers use placement.h.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace lechwe {
+
+// Stands for NULL in the name of a folder.
+inline constexpr std::string_view kNullPartition = "__HIVE_DEFAULT_PARTITION__";
+
+// No escaped value that is not a string or binary is longer than a decimal with its sign, a zero and its point.
+inline constexpr size_t kLongestFixedWidthText = 41;
+
+// Of text in the name of a folder.
+size_t EscapedSize(std::string_view text);
+
+// Each byte for which `escapes` holds becomes % and two hex digits.
+void AppendEscaped(std::string_view text, bool (*escapes)(unsigned char), std::string& out);
+
+}  // namespace lechwe
