@@ -57,11 +57,14 @@ struct LogSettings {
   std::optional<std::chrono::milliseconds> flush_interval;  // None leaves the choice to the flush.
 };
 
+struct PhysicalSchema;
+
 struct TableDefinition {
   std::string id;
   std::shared_ptr<arrow::Schema> schema;  // Holds stored types only: see types.h.
   Properties properties;
-  std::vector<int> partition;  // The format stores these columns' values once for each file.
+  std::vector<int> partition;                      // The format stores these columns' values once for each file.
+  std::shared_ptr<const PhysicalSchema> physical;  // Set by the format. If null, files name columns as the table does.
 
   // Read from the properties.
   std::vector<int> key;  // Empty only in a table that another engine made.

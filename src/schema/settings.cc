@@ -184,6 +184,7 @@ std::map<std::string, Status> ReadSettings(TableDefinition& table) {
            .schema = std::move(table.schema),
            .properties = std::move(table.properties),
            .partition = std::move(table.partition),
+           .physical = std::move(table.physical),
            .key = std::move(table.key),
            .order = table.order};
   std::map<std::string, Status> problems;

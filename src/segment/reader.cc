@@ -3,27 +3,25 @@
 
 #include <arrow/array/array_primitive.h>
 #include <arrow/array/builder_base.h>
+#include <arrow/array/util.h>
 #include <arrow/compute/api_vector.h>
 #include <arrow/datum.h>
+#include <arrow/scalar.h>
 #include <arrow/type.h>
 #include <arrow/type_traits.h>
-#include <arrow/util/string.h>
 #include <fmt/format.h>
-#include <parquet/arrow/schema.h>
 #include <parquet/metadata.h>
 #include <parquet/size_statistics.h>
 #include <parquet/statistics.h>
-#include <sys/resource.h>
 
 #include <algorithm>
 #include <numeric>
-#include <unordered_map>
 
-#include "base/bytes.h"
 #include "base/memory.h"
 #include "base/parallel.h"
 #include "schema/conform.h"
 #include "segment/libparquet.h"
+#include "segment/open_files.h"
 #include "segment/page_decoder.h"
 
 namespace lechwe {
@@ -33,15 +31,6 @@ namespace {
 constexpr int64_t kFooterGrowth = 12;
 constexpr int64_t kSparseShare = 32;
 constexpr int64_t kLeastParallelRows = 4096;
-
-// Each cached reader holds a file open, so it is charged enough that they use at most a quarter of the limit.
-int64_t OpenFileCharge() {
-  static const int64_t most_open = [] {
-    rlimit limit{};
-    return getrlimit(RLIMIT_NOFILE, &limit) == 0 ? std::clamp<rlim_t>(limit.rlim_cur / 4, 16, 16384) : 16;
-  }();
-  return CacheBudget() / most_open;
-}
 
 Vec<uint32_t> ListSelected(const arrow::BooleanArray* selection, int64_t first_row, int64_t count) {
   Vec<uint32_t> rows(count + 1);
@@ -57,22 +46,13 @@ Vec<uint32_t> ListSelected(const arrow::BooleanArray* selection, int64_t first_r
   return rows;
 }
 
-int CountLeaves(const parquet::schema::Node& node) {
-  if (node.is_primitive()) return 1;
-  const auto& group = static_cast<const parquet::schema::GroupNode&>(node);
-  int leaves = 0;
-  for (int i = 0; i < group.field_count(); ++i) leaves += CountLeaves(*group.field(i));
-  return leaves;
-}
-
-bool HoldsCells(const parquet::ColumnDescriptor& leaf, const arrow::DataType& found, const arrow::DataType& wanted) {
-  if (wanted.num_fields() > 0 || !found.Equals(wanted) || leaf.physical_type() == parquet::Type::INT96) return false;
-  if (leaf.physical_type() == parquet::Type::FIXED_LEN_BYTE_ARRAY && leaf.type_length() > 16) return false;
-  // Arrow may have been told to convert, by a schema of its own in the file.
-  if (const auto* time = dynamic_cast<const parquet::TimestampLogicalType*>(leaf.logical_type().get())) {
-    return time->time_unit() == parquet::LogicalType::TimeUnit::MICROS;
-  }
-  return (leaf.physical_type() == parquet::Type::BYTE_ARRAY) == arrow::is_binary_like(wanted.id());
+Result<std::shared_ptr<arrow::Scalar>> ScalarOf(const Value& value, const std::shared_ptr<arrow::DataType>& type) {
+  if (const auto* number = std::get_if<int64_t>(&value)) return arrow::MakeScalar(type, *number);
+  if (const auto* number = std::get_if<double>(&value)) return arrow::MakeScalar(type, *number);
+  if (const auto* flag = std::get_if<bool>(&value)) return arrow::MakeScalar(*flag);
+  if (const auto* text = std::get_if<std::string>(&value))
+    return arrow::MakeScalar(type, arrow::Buffer::FromString(*text));
+  return std::make_shared<arrow::Decimal128Scalar>(std::get<arrow::Decimal128>(value), type);
 }
 
 }  // namespace
@@ -89,78 +69,27 @@ int64_t ChunkStart(const parquet::ColumnChunkMetaData& chunk) {
   return dictionary ? std::min(chunk.dictionary_page_offset(), chunk.data_page_offset()) : chunk.data_page_offset();
 }
 
-SegmentReader::SegmentReader(std::string path, std::shared_ptr<arrow::Schema> schema,
-                             std::unique_ptr<ReadableFile> file)
-    : path_(std::move(path)), schema_(std::move(schema)), file_(std::move(file)) {}
-
 Result<std::shared_ptr<const SegmentReader>> SegmentReader::Open(Storage& storage, const SegmentFile& file,
                                                                  const std::shared_ptr<arrow::Schema>& schema) {
+  ARROW_ASSIGN_OR_RAISE(auto contents, OpenDataFile(storage, file));
   const CacheKey key{file.cache_id, CacheKey::Kind::kReader};
-  if (auto cached = FindInCache<SegmentReader>(key); cached && cached->schema_ == schema) return cached;
-
-  const std::string path = storage.location() + "/" + file.path;
-  auto opened = storage.Open(file.path);
-  if (Is(opened.status(), ErrorKind::kNotFound)) return Corrupt("data file {} is missing", path);
-  ARROW_RETURN_NOT_OK(opened);
-  auto reader = std::make_shared<SegmentReader>(path, schema, std::move(*opened));
-  int64_t footer_bytes = 0;
-  ARROW_RETURN_NOT_OK(
-      reader->Blame(CallingLibparquet([&] { return reader->ReadFooter(file, footer_bytes); }), std::nullopt));
-  AddToCache(key, reader, std::max(kFooterGrowth * footer_bytes, OpenFileCharge()));
+  if (auto cached = FindInCache<Footer>(key); cached && cached->schema == schema) {
+    return std::make_shared<SegmentReader>(std::move(cached), std::move(contents));
+  }
+  const auto footer = std::make_shared<Footer>(storage.location() + "/" + file.path, schema);
+  auto reader = std::make_shared<SegmentReader>(footer, contents);
+  const Status status = CallingLibparquet([&] { return footer->Read(*contents, file); });
+  if (!status.ok()) {
+    CloseDataFile(file);  // It may be put right.
+    return reader->Blame(status, std::nullopt);
+  }
+  AddToCache(key, footer, kFooterGrowth * footer->bytes);
   return reader;
 }
 
-void SegmentReader::Forget(const SegmentFile& file) { RemoveFromCache({file.cache_id, CacheKey::Kind::kReader}); }
-
-Status SegmentReader::ReadFooter(const SegmentFile& file, int64_t& footer_bytes) {
-  Bytes bytes;
-  ARROW_RETURN_NOT_OK(ReadRange(file_->size() - 8, 8, bytes));
-  if (BytesOf(bytes).substr(4) != "PAR1") return Corrupt("it does not end as a Parquet file does");
-  auto size = Load<uint32_t>(bytes.data());
-  footer_bytes = size;
-  bytes.clear();
-  const int64_t start = file_->size() - 8 - size;
-  const int64_t seal_bytes = std::clamp<int64_t>(start, 0, kSealBytes);
-  ARROW_RETURN_NOT_OK(ReadRange(start - seal_bytes, seal_bytes + size, bytes));
-  const std::string_view footer = BytesOf(bytes).substr(seal_bytes);
-  sealed_ = seal_bytes == kSealBytes && BytesOf(bytes).substr(4).starts_with(kSealMagic);
-  if (sealed_ && Load<uint32_t>(bytes.data()) != Crc32(footer))
-    return Corrupt("its footer does not match its checksum");
-  metadata_ = parquet::FileMetaData::Make(footer.data(), &size);
-
-  group_starts_.push_back(0);
-  for (int group = 0; group < metadata_->num_row_groups(); ++group) {
-    const int64_t rows = metadata_->RowGroup(group)->num_rows();
-    if (rows < 0 || rows > file.rows) return Corrupt("a row group claims {} rows", rows);
-    group_starts_.push_back(group_starts_.back() + rows);
-  }
-  if (group_starts_.back() != file.rows) {
-    return Corrupt("it has {} rows, and the table's log says {}", group_starts_.back(), file.rows);
-  }
-  return MapColumns();
-}
-
-Status SegmentReader::MapColumns() {
-  const parquet::SchemaDescriptor& stored = *metadata_->schema();
-  std::shared_ptr<arrow::Schema> found;
-  ARROW_RETURN_NOT_OK(parquet::arrow::FromParquetSchema(&stored, ArrowTypeProperties(), nullptr, &found));
-  std::unordered_map<std::string, Column> by_name;
-  int first_leaf = 0;
-  for (int field = 0; field < found->num_fields(); ++field) {
-    const int leaves = CountLeaves(*stored.group_node()->field(field));
-    by_name[arrow::internal::AsciiToLower(found->field(field)->name())] = {field, first_leaf, leaves};
-    first_leaf += leaves;
-  }
-  for (const auto& field : schema_->fields()) {
-    Column& column = columns_.emplace_back(by_name[arrow::internal::AsciiToLower(field->name())]);
-    if (column.field < 0 && !field->nullable()) return Corrupt("it lacks the NOT NULL column '{}'", field->name());
-    if (column.leaves != 1) continue;
-    const parquet::ColumnDescriptor& leaf = *stored.Column(column.first_leaf);
-    if (HoldsCells(leaf, *found->field(column.field)->type(), *field->type())) {
-      column.cells = CellType{field->type(), leaf.physical_type()};
-    }
-  }
-  return Status::OK();
+void SegmentReader::Forget(const SegmentFile& file) {
+  RemoveFromCache({file.cache_id, CacheKey::Kind::kReader});
+  CloseDataFile(file);
 }
 
 Status SegmentReader::Blame(const Status& status, std::optional<int> column) const {
@@ -168,40 +97,35 @@ Status SegmentReader::Blame(const Status& status, std::optional<int> column) con
   // Libparquet reports bad bytes as it does bad input, and as IOError. Storage's own errors have a detail.
   const ErrorKind kind = KindOf(status);
   if (kind == ErrorKind::kIo && status.detail()) return status;
-  const std::string place = column ? fmt::format("{}, column '{}'", path_, schema_->field(*column)->name()) : path_;
+  const std::string place =
+      column ? fmt::format("{}, column '{}'", footer_->path, footer_->schema->field(*column)->name()) : footer_->path;
   if (kind == ErrorKind::kUnsupported) return At("data file " + place, status);
   return Corrupt("data file {} is damaged: {}", place, status.message());
 }
 
-// Appends to `out`.
-Status SegmentReader::ReadRange(int64_t offset, int64_t bytes, Bytes& out) const {
-  if (offset < 0 || bytes < 0 || offset > file_->size() || bytes > file_->size() - offset) {
-    return Corrupt("it is cut off, or points past its end");
-  }
-  const size_t needed = out.size() + bytes + kBitPackedSlack;
-  if (needed > out.capacity()) Reserve(out, needed + out.size());
-  return file_->Read(offset, {reinterpret_cast<uint8_t*>(Extend(out, bytes)), static_cast<size_t>(bytes)});
-}
-
 Result<LeafPages> SegmentReader::ReadLeaf(int group, int leaf) const {
-  const auto chunk = metadata_->RowGroup(group)->ColumnChunk(leaf);
+  const auto chunk = footer_->metadata->RowGroup(group)->ColumnChunk(leaf);
   LeafPages pages{.compression = chunk->compression()};
-  ARROW_RETURN_NOT_OK(ReadRange(ChunkStart(*chunk), chunk->total_compressed_size(), pages.bytes));
+  ARROW_RETURN_NOT_OK(ReadRange(*file_, ChunkStart(*chunk), chunk->total_compressed_size(), pages.bytes));
   return pages;
 }
 
-SegmentReader::ArrayResult SegmentReader::Nulls(int column, int64_t rows) const {
+SegmentReader::ArrayResult SegmentReader::Constant(int column, int64_t rows) const {
+  if (const Value& value = footer_->columns[column].constant; !std::holds_alternative<std::monostate>(value)) {
+    ARROW_ASSIGN_OR_RAISE(const auto scalar, ScalarOf(value, footer_->schema->field(column)->type()));
+    return arrow::MakeArrayFromScalar(*scalar, rows);
+  }
   // Unlike MakeArrayOfNull, a builder leaves the NOT NULL fields of a NULL struct valid.
-  ARROW_ASSIGN_OR_RAISE(const auto builder, arrow::MakeBuilder(schema_->field(column)->type()));
+  ARROW_ASSIGN_OR_RAISE(const auto builder, arrow::MakeBuilder(footer_->schema->field(column)->type()));
   ARROW_RETURN_NOT_OK(builder->AppendNulls(rows));
   return builder->Finish();
 }
 
 SegmentReader::ArrayResult SegmentReader::Decode(PageDecoder& decoder, int column, std::vector<LeafPages> leaves,
                                                  int64_t rows) const {
-  const Column& place = columns_[column];
-  const arrow::Field& field = *schema_->field(column);
-  if (place.field < 0 || rows == 0) return Nulls(column, rows);
+  const FileColumn& place = footer_->columns[column];
+  const arrow::Field& field = *footer_->schema->field(column);
+  if (rows == 0) return Constant(column, rows);
   ARROW_ASSIGN_OR_RAISE(auto values, decoder.Decode(place.field, place.first_leaf, std::move(leaves), rows));
   if (!field.nullable() && values->null_count() > 0) return Corrupt("a NOT NULL column holds NULL");
   // Other engines may store a column in another form, and libparquet gives nested types names of its own.
@@ -213,19 +137,20 @@ Result<arrow::ArrayVector> SegmentReader::ReadGroup(int group, std::span<const i
   const int64_t count = selection ? selection->true_count() : GroupRows(group);
   // Picking beats decoding where few rows are wanted. For text it always does: libparquet appends it value by value.
   const auto picks = [&](int column) {
-    const auto& cells = columns_[column].cells;
+    const auto& cells = footer_->columns[column].cells;
     return count > 0 && (count < GroupRows(group) / kSparseShare ||
-                         (sealed_ && cells && cells->physical == parquet::Type::BYTE_ARRAY));
+                         (footer_->sealed && cells && cells->physical == parquet::Type::BYTE_ARRAY));
   };
   Vec<uint32_t> rows;
   if (std::ranges::any_of(columns, picks)) rows = ListSelected(selection.get(), GroupStart(group), count);
 
-  const Lazy<std::unique_ptr<PageDecoder>> decoder([&] { return std::make_unique<PageDecoder>(metadata_); });
+  const Lazy<std::unique_ptr<PageDecoder>> decoder([&] { return std::make_unique<PageDecoder>(footer_->metadata); });
   const auto read = [&](int column) -> ArrayResult {
+    if (footer_->columns[column].field < 0) return Constant(column, count);
     if (picks(column)) {
       if (ArrayResult picked = TakeFromGroup(group, column, rows); !picked.status().IsCapacityError()) return picked;
     }
-    const Column& place = columns_[column];
+    const FileColumn& place = footer_->columns[column];
     std::vector<LeafPages> leaves(place.leaves);
     for (int leaf = 0; leaf < place.leaves; ++leaf) {
       ARROW_ASSIGN_OR_RAISE(leaves[leaf], ReadLeaf(group, place.first_leaf + leaf));
@@ -243,18 +168,21 @@ Result<arrow::ArrayVector> SegmentReader::ReadGroup(int group, std::span<const i
 }
 
 Statistics SegmentReader::GroupStatistics(int group, std::span<const int> columns) const {
-  Statistics statistics{GroupRows(group), std::vector<ColumnStatistics>(columns_.size())};
+  Statistics statistics{GroupRows(group), std::vector<ColumnStatistics>(footer_->columns.size())};
   // Statistics that cannot be read are simply unknown.
   std::ignore = CallingLibparquet([&] {
-    const auto metadata = metadata_->RowGroup(group);
+    const auto metadata = footer_->metadata->RowGroup(group);
     for (const int i : columns) {
-      const auto& cells = columns_[i].cells;
-      const auto stored = cells ? metadata->ColumnChunk(columns_[i].first_leaf)->encoded_statistics() : nullptr;
+      if (footer_->columns[i].field < 0)
+        statistics.columns[i] = ConstantStatistics(footer_->columns[i].constant, statistics.rows);
+      const auto& cells = footer_->columns[i].cells;
+      const auto stored = cells ? metadata->ColumnChunk(footer_->columns[i].first_leaf)->encoded_statistics() : nullptr;
       if (!stored) continue;
       ColumnStatistics& column = statistics.columns[i];
       if (stored->has_null_count) column.nulls = stored->null_count;
       // Other writers leave NaN out of their bounds.
-      if (!stored->has_min || !stored->has_max || (!sealed_ && arrow::is_floating(cells->stored->id()))) continue;
+      if (!stored->has_min || !stored->has_max || (!footer_->sealed && arrow::is_floating(cells->stored->id())))
+        continue;
       column.min = cells->ToValue(stored->min());
       column.max = cells->ToValue(stored->max());
     }
@@ -267,15 +195,17 @@ int64_t SegmentReader::RowBytes(std::span<const int> columns) const {
   double bytes = 0;
   std::ignore = CallingLibparquet([&] {
     for (const int i : columns) {
-      const int width = schema_->field(i)->type()->byte_width();
+      const int width = footer_->schema->field(i)->type()->byte_width();
       bytes += width > 0 ? width : 8;
+      if (const auto* text = std::get_if<std::string>(&footer_->columns[i].constant))
+        bytes += static_cast<double>(text->size());
       for (int group = 0; width < 0 && group < groups(); ++group) {
-        for (int leaf = 0; leaf < columns_[i].leaves; ++leaf) {
-          const auto chunk = metadata_->RowGroup(group)->ColumnChunk(columns_[i].first_leaf + leaf);
+        for (int leaf = 0; leaf < footer_->columns[i].leaves; ++leaf) {
+          const auto chunk = footer_->metadata->RowGroup(group)->ColumnChunk(footer_->columns[i].first_leaf + leaf);
           const auto sizes = chunk->size_statistics();
           const int64_t text = sizes ? sizes->unencoded_byte_array_data_bytes.value_or(0) : 0;
           bytes += static_cast<double>(std::max(text, chunk->total_uncompressed_size())) /
-                   static_cast<double>(group_starts_.back());
+                   static_cast<double>(footer_->group_starts.back());
         }
       }
     }

@@ -14,12 +14,12 @@
 #include "base/error.h"
 #include "base/vec.h"
 #include "segment/cell.h"
+#include "segment/footer.h"
 #include "segment/segment.h"
 #include "storage/storage.h"
 
 namespace parquet {
 class ColumnChunkMetaData;
-class FileMetaData;
 }  // namespace parquet
 
 namespace lechwe {
@@ -28,24 +28,26 @@ class PageDecoder;
 struct LeafLayout;
 struct LeafPages;
 
-// Columns are numbered and typed as in the table's schema; one that the file lacks is NULL. Dead rows are read like
-// any other. Every page is checked against its checksum. Any number of threads may share one reader.
+// Columns are numbered and typed as in the table's schema; one that the file lacks is NULL, and a partition column has
+// the value of the file's place. Dead rows are read like any other. Every page is checked against its checksum. Any
+// number of threads may share one reader.
 class SegmentReader {
  public:
   using ArrayResult = Result<std::shared_ptr<arrow::Array>>;
 
-  // From the cache, if it is there.
+  // Cheap once the footer is cached. The reader holds the file open.
   static Result<std::shared_ptr<const SegmentReader>> Open(Storage& storage, const SegmentFile& file,
                                                            const std::shared_ptr<arrow::Schema>& schema);
-  // Closes the file, unless someone is reading it.
+  // Drops the footer and closes the file, unless someone is reading it.
   static void Forget(const SegmentFile& file);
 
-  SegmentReader(std::string path, std::shared_ptr<arrow::Schema> schema, std::unique_ptr<ReadableFile> file);
+  SegmentReader(std::shared_ptr<const Footer> footer, std::shared_ptr<const ReadableFile> file)
+      : footer_(std::move(footer)), file_(std::move(file)) {}
 
-  int groups() const { return static_cast<int>(group_starts_.size()) - 1; }
+  int groups() const { return static_cast<int>(footer_->group_starts.size()) - 1; }
   // With groups(), the end of the last.
-  int64_t GroupStart(int group) const { return group_starts_[group]; }
-  int64_t GroupRows(int group) const { return group_starts_[group + 1] - group_starts_[group]; }
+  int64_t GroupStart(int group) const { return footer_->group_starts[group]; }
+  int64_t GroupRows(int group) const { return footer_->group_starts[group + 1] - footer_->group_starts[group]; }
   // Only the entries of `columns` are filled.
   Statistics GroupStatistics(int group, std::span<const int> columns) const;
   // About how much memory a row of these columns takes once decoded.
@@ -60,23 +62,14 @@ class SegmentReader {
   Result<Value> ValueAt(int column, uint32_t row) const;
 
  private:
-  struct Column {
-    int field = -1;  // In the file, if it is there.
-    int first_leaf = 0;
-    int leaves = 0;
-    std::optional<CellType> cells;  // Set if the column is flat, and stored as the table's type needs.
-  };
   struct PageDirectory;
   using Directory = std::shared_ptr<const PageDirectory>;
   using CellSink = std::function<Status(std::span<const Cell>)>;
 
   // In reader.cc.
-  Status ReadFooter(const SegmentFile& file, int64_t& footer_bytes);
-  Status MapColumns();
-  Status ReadRange(int64_t offset, int64_t bytes, Bytes& out) const;
   Result<LeafPages> ReadLeaf(int group, int leaf) const;
   ArrayResult Decode(PageDecoder& decoder, int column, std::vector<LeafPages> leaves, int64_t rows) const;
-  ArrayResult Nulls(int column, int64_t rows) const;
+  ArrayResult Constant(int column, int64_t rows) const;
   Status Blame(const Status& status, std::optional<int> column) const;
 
   // In reader_points.cc.
@@ -87,14 +80,8 @@ class SegmentReader {
   ArrayResult DecodeAround(int group, int column, std::span<const uint32_t> rows) const;
   ArrayResult TakeFromGroup(int group, int column, std::span<const uint32_t> rows) const;
 
-  CacheId cache_id_ = NewCacheId();
-  std::string path_;
-  std::shared_ptr<arrow::Schema> schema_;
-  std::unique_ptr<ReadableFile> file_;
-  std::shared_ptr<parquet::FileMetaData> metadata_;
-  bool sealed_ = false;  // Lechwe wrote the file.
-  std::vector<Column> columns_;
-  std::vector<int64_t> group_starts_;
+  std::shared_ptr<const Footer> footer_;
+  std::shared_ptr<const ReadableFile> file_;
 };
 
 // The values for which `selection` is true.

@@ -59,12 +59,14 @@ std::span<const uint32_t> TakeBefore(std::span<const uint32_t>& rows, int64_t en
 }  // namespace
 
 int SegmentReader::GroupOf(uint32_t row) const {
-  LECHWE_CHECK(row < group_starts_.back());
-  return static_cast<int>(std::ranges::upper_bound(group_starts_, int64_t{row}) - group_starts_.begin()) - 1;
+  LECHWE_CHECK(row < footer_->group_starts.back());
+  return static_cast<int>(std::ranges::upper_bound(footer_->group_starts, int64_t{row}) -
+                          footer_->group_starts.begin()) -
+         1;
 }
 
 LeafLayout SegmentReader::LayoutOf(int leaf) const {
-  const parquet::ColumnDescriptor& descriptor = *metadata_->schema()->Column(leaf);
+  const parquet::ColumnDescriptor& descriptor = *footer_->metadata->schema()->Column(leaf);
   const parquet::Type::type physical = descriptor.physical_type();
   const bool fixed = physical == parquet::Type::FIXED_LEN_BYTE_ARRAY;
   return {physical, fixed ? descriptor.type_length() : parquet::GetTypeByteSize(physical),
@@ -72,25 +74,25 @@ LeafLayout SegmentReader::LayoutOf(int leaf) const {
 }
 
 Result<SegmentReader::Directory> SegmentReader::DirectoryOf(int group, int leaf) const {
-  const CacheKey key{cache_id_, CacheKey::Kind::kPageDirectory, static_cast<uint64_t>(group) << 20 | leaf};
+  const CacheKey key{footer_->cache_id, CacheKey::Kind::kPageDirectory, static_cast<uint64_t>(group) << 20 | leaf};
   if (auto cached = FindInCache<PageDirectory>(key)) return cached;
 
-  const auto chunk = metadata_->RowGroup(group)->ColumnChunk(leaf);
+  const auto chunk = footer_->metadata->RowGroup(group)->ColumnChunk(leaf);
   auto directory = std::make_shared<PageDirectory>();
   std::vector<PagePlace>& pages = directory->pages;
   directory->start = ChunkStart(*chunk);
   directory->compression = chunk->compression();
   Bytes bytes;
   if (const auto index = chunk->GetOffsetIndexLocation()) {
-    ARROW_RETURN_NOT_OK(ReadRange(index->offset, index->length, bytes));
+    ARROW_RETURN_NOT_OK(ReadRange(*file_, index->offset, index->length, bytes));
     const auto offsets = parquet::OffsetIndex::Make(bytes.data(), index->length, parquet::default_reader_properties());
     for (const parquet::PageLocation& page : offsets->page_locations()) {
       const int64_t first_row = std::clamp<int64_t>(page.first_row_index, -1, GroupRows(group));
       pages.push_back({page.offset, page.compressed_page_size, GroupStart(group) + first_row});
     }
-    directory->pickable =
-        metadata_->schema()->Column(leaf)->schema_node()->parent() == metadata_->schema()->group_node() &&
-        std::ranges::all_of(chunk->encodings(), CanPick);
+    directory->pickable = footer_->metadata->schema()->Column(leaf)->schema_node()->parent() ==
+                              footer_->metadata->schema()->group_node() &&
+                          std::ranges::all_of(chunk->encodings(), CanPick);
   } else {
     pages.push_back({directory->start, 0, GroupStart(group)});
   }
@@ -104,7 +106,7 @@ Result<SegmentReader::Directory> SegmentReader::DirectoryOf(int group, int leaf)
 
   if (directory->pickable && pages[0].offset > directory->start) {
     bytes.clear();
-    ARROW_RETURN_NOT_OK(ReadRange(directory->start, pages[0].offset - directory->start, bytes));
+    ARROW_RETURN_NOT_OK(ReadRange(*file_, directory->start, pages[0].offset - directory->start, bytes));
     ARROW_ASSIGN_OR_RAISE(const auto codec, MakeCodec(directory->compression));
     std::string_view stored = BytesOf(bytes);
     Bytes plain;
@@ -118,7 +120,7 @@ Result<SegmentReader::Directory> SegmentReader::DirectoryOf(int group, int leaf)
 // False if the column's pages cannot be picked from.
 Result<bool> SegmentReader::PickCells(int group, int number, std::span<const uint32_t> rows,
                                       const CellSink& sink) const {
-  const Column& column = columns_[number];
+  const FileColumn& column = footer_->columns[number];
   if (!column.cells) return false;
   ARROW_ASSIGN_OR_RAISE(const Directory directory, DirectoryOf(group, column.first_leaf));
   if (!directory->pickable) return false;
@@ -130,7 +132,7 @@ Result<bool> SegmentReader::PickCells(int group, int number, std::span<const uin
     const PagePlace& place = directory->pages[index];
     const int64_t end = directory->pages[index + 1].first_row;
     buffers.stored.clear();
-    ARROW_RETURN_NOT_OK(ReadRange(place.offset, place.bytes, buffers.stored));
+    ARROW_RETURN_NOT_OK(ReadRange(*file_, place.offset, place.bytes, buffers.stored));
     std::string_view stored = BytesOf(buffers.stored);
     ARROW_ASSIGN_OR_RAISE(const Page page, TakePage(stored, codec.get(), buffers.plain));
     // The offset index has no checksum, and this is what catches a wrong row number in it.
@@ -139,7 +141,8 @@ Result<bool> SegmentReader::PickCells(int group, int number, std::span<const uin
     }
     ARROW_ASSIGN_OR_RAISE(const auto cells, buffers.picker.Pick(page, layout, directory->dictionary,
                                                                 TakeBefore(rows, end), place.first_row));
-    if (layout.nullable && !schema_->field(number)->nullable() && std::ranges::count(cells, nullptr, &Cell::data) > 0) {
+    if (layout.nullable && !footer_->schema->field(number)->nullable() &&
+        std::ranges::count(cells, nullptr, &Cell::data) > 0) {
       return Corrupt("a NOT NULL column holds NULL");
     }
     ARROW_RETURN_NOT_OK(sink(cells));
@@ -149,7 +152,7 @@ Result<bool> SegmentReader::PickCells(int group, int number, std::span<const uin
 }
 
 SegmentReader::ArrayResult SegmentReader::DecodeAround(int group, int column, std::span<const uint32_t> rows) const {
-  const Column& place = columns_[column];
+  const FileColumn& place = footer_->columns[column];
   std::vector<Directory> directories(place.leaves);
   for (int leaf = 0; leaf < place.leaves; ++leaf) {
     ARROW_ASSIGN_OR_RAISE(directories[leaf], DirectoryOf(group, place.first_leaf + leaf));
@@ -174,7 +177,7 @@ SegmentReader::ArrayResult SegmentReader::DecodeAround(int group, int column, st
     decoded_rows += end - begin;
   }
 
-  const CacheKey key{cache_id_, CacheKey::Kind::kDecodedPages,
+  const CacheKey key{footer_->cache_id, CacheKey::Kind::kDecodedPages,
                      static_cast<uint64_t>(column) << 32 | stretches[0].first};
   const bool cacheable = stretches.size() == 1;
   auto decoded = cacheable ? std::const_pointer_cast<arrow::Array>(FindInCache<arrow::Array>(key)) : nullptr;
@@ -185,12 +188,12 @@ SegmentReader::ArrayResult SegmentReader::DecodeAround(int group, int column, st
       const auto offset_of = [&](int64_t row) { return directory.pages[directory.PageOf(row)].offset; };
       leaves[leaf].compression = directory.compression;
       Bytes& bytes = leaves[leaf].bytes;
-      ARROW_RETURN_NOT_OK(ReadRange(directory.start, directory.pages[0].offset - directory.start, bytes));
+      ARROW_RETURN_NOT_OK(ReadRange(*file_, directory.start, directory.pages[0].offset - directory.start, bytes));
       for (const auto& [begin, end] : stretches) {
-        ARROW_RETURN_NOT_OK(ReadRange(offset_of(begin), offset_of(end) - offset_of(begin), bytes));
+        ARROW_RETURN_NOT_OK(ReadRange(*file_, offset_of(begin), offset_of(end) - offset_of(begin), bytes));
       }
     }
-    PageDecoder decoder(metadata_);
+    PageDecoder decoder(footer_->metadata);
     ARROW_ASSIGN_OR_RAISE(decoded, Decode(decoder, column, std::move(leaves), decoded_rows));
     if (cacheable) AddToCache(key, decoded, arrow::util::TotalBufferSize(*decoded));
   }
@@ -198,8 +201,8 @@ SegmentReader::ArrayResult SegmentReader::DecodeAround(int group, int column, st
 }
 
 SegmentReader::ArrayResult SegmentReader::TakeFromGroup(int group, int column, std::span<const uint32_t> rows) const {
-  const Column& place = columns_[column];
-  if (place.field < 0) return Nulls(column, std::ssize(rows));
+  const FileColumn& place = footer_->columns[column];
+  if (place.field < 0) return Constant(column, std::ssize(rows));
   if (place.cells) {
     CellCollector collector(*place.cells, rows.size());
     ARROW_ASSIGN_OR_RAISE(const bool picked, PickCells(group, column, rows, [&](std::span<const Cell> cells) {
@@ -226,7 +229,8 @@ SegmentReader::ArrayResult SegmentReader::Take(int column, std::span<const uint3
 }
 
 Result<Value> SegmentReader::ValueAt(int column, uint32_t row) const {
-  const Column& place = columns_[column];
+  const FileColumn& place = footer_->columns[column];
+  if (place.field < 0) return place.constant;
   Value value;
   const CellSink keep = [&](std::span<const Cell> cells) {
     value = place.cells->ToValue(cells[0]);

@@ -6,6 +6,7 @@
 #include <roaring/roaring.hh>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "base/ids.h"
 #include "base/lazy.h"
@@ -27,6 +28,9 @@ struct SegmentFile {
   Lazy<Statistics> statistics;
   bool foreign = false;  // Another engine wrote it, so its keys may be live elsewhere too.
   Place place;
+  // As in the table's definition. A change of schema gives each file a new object.
+  std::vector<int> partition_columns;
+  std::shared_ptr<const PhysicalSchema> physical;
   std::string clustering;  // Names the order of its rows, if compaction put them in one other than the key's.
   // Set for a segment that only this process has, made of rows that wait in the write-ahead log.
   std::shared_ptr<arrow::Buffer> contents;

@@ -19,6 +19,7 @@
 #include "base/parallel.h"
 #include "segment/cell.h"
 #include "segment/encoded_column.h"
+#include "segment/footer.h"
 #include "segment/libparquet.h"
 
 namespace lechwe {
@@ -35,10 +36,20 @@ constexpr int64_t kLeastParallelBytes = 256 << 10;
 class SegmentWriter {
  public:
   SegmentWriter(const TableDefinition& table, const SegmentRows& rows, NewFile& file)
-      : table_(table), rows_(rows), file_(file), storage_(table.storage) {}
+      : table_(table), rows_(rows), file_(file) {
+    for (int column = 0; column < table.schema->num_fields(); ++column) {
+      if (std::ranges::count(table.partition, column) > 0) continue;
+      columns_.push_back(column);
+      fields_.push_back(table.schema->field(column));
+      storage_.push_back(table.storage[column]);
+    }
+  }
 
   Status Write() {
-    ARROW_RETURN_NOT_OK(parquet::arrow::ToParquetSchema(table_.schema.get(), *FileProperties().build(), &schema_));
+    if (fields_.empty()) return InvalidInput("a table needs a column that is not a partition column");
+    static const auto kProperties = FileProperties().build();
+    const arrow::Schema stored(fields_);
+    ARROW_RETURN_NOT_OK(parquet::arrow::ToParquetSchema(&stored, *kProperties, &schema_));
     ShareCodecsByPath();
     const int64_t group_bytes = std::min(kMaxRowGroupBytes, MemoryBudget() / 16);
     const int64_t usual_rows = std::clamp<int64_t>(group_bytes / (rows_.row_bytes + 1), 1, kMaxRowGroupRows);
@@ -60,7 +71,16 @@ class SegmentWriter {
   }
 
   int64_t bytes() const { return bytes_; }
-  Statistics TakeStatistics() { return std::move(statistics_); }
+
+  // For each column of the table.
+  Statistics TakeStatistics() {
+    Statistics all{rows_.count, std::vector<ColumnStatistics>(table_.schema->num_fields())};
+    for (size_t i = 0; i < columns_.size(); ++i) all.columns[columns_[i]] = std::move(statistics_.columns[i]);
+    for (size_t i = 0; i < table_.partition.size(); ++i) {
+      all.columns[table_.partition[i]] = ConstantStatistics(rows_.place.partition[i], rows_.count);
+    }
+    return all;
+  }
 
  private:
   struct WrittenLeaf {
@@ -86,9 +106,9 @@ class SegmentWriter {
 
   // Text and nested columns take longest, so they start first and the cores finish together.
   std::vector<int> ColumnsByCost() const {
-    std::vector<int> columns(table_.schema->num_fields());
+    std::vector<int> columns(fields_.size());
     std::iota(columns.begin(), columns.end(), 0);
-    std::ranges::stable_partition(columns, [&](int i) { return table_.schema->field(i)->type()->byte_width() < 0; });
+    std::ranges::stable_partition(columns, [&](int i) { return fields_[i]->type()->byte_width() < 0; });
     return columns;
   }
 
@@ -97,8 +117,8 @@ class SegmentWriter {
     std::vector<std::vector<EncodedLeaf>> columns(order.size());
     const auto encode = [&](size_t task) -> Status {
       const int column = order[task];
-      ARROW_ASSIGN_OR_RAISE(const auto values, rows_.fetch(column, begin, end));
-      return EncodeColumn(table_.schema->field(column), values, storage_[column]).Value(&columns[column]);
+      ARROW_ASSIGN_OR_RAISE(const auto values, rows_.fetch(columns_[column], begin, end));
+      return EncodeColumn(fields_[column], values, storage_[column]).Value(&columns[column]);
     };
     ARROW_RETURN_NOT_OK(ParallelFor(order.size(), encode, (end - begin) * rows_.row_bytes >= kLeastParallelBytes));
     AddStatistics(end - begin, columns);
@@ -127,8 +147,7 @@ class SegmentWriter {
     Statistics part{rows, std::vector<ColumnStatistics>(columns.size())};
     int first_leaf = 0;
     for (size_t i = 0; i < columns.size(); ++i) {
-      const CellType type{table_.schema->field(static_cast<int>(i))->type(),
-                          schema_->Column(first_leaf)->physical_type()};
+      const CellType type{fields_[i]->type(), schema_->Column(first_leaf)->physical_type()};
       first_leaf += static_cast<int>(columns[i].size());
       if (type.stored->num_fields() > 0) continue;
       const LeafStatistics& leaf = columns[i][0].statistics;
@@ -165,6 +184,7 @@ class SegmentWriter {
   Status WriteFooter() {
     auto properties = FileProperties();
     for (int leaf = 0; leaf < schema_->num_columns(); ++leaf) {
+      if (leaf_codecs_[leaf] == Codec::kNone) continue;
       properties.compression(schema_->Column(leaf)->path(), CompressionOf(leaf_codecs_[leaf]));
     }
     const auto metadata = parquet::FileMetaDataBuilder::Make(schema_.get(), properties.build());
@@ -203,6 +223,9 @@ class SegmentWriter {
   const TableDefinition& table_;
   const SegmentRows& rows_;
   NewFile& file_;
+  // For each column of the file: its place in the table, its field and its settings.
+  std::vector<int> columns_;
+  arrow::FieldVector fields_;
   std::vector<ColumnStorage> storage_;
   std::shared_ptr<parquet::SchemaDescriptor> schema_;
   std::vector<Codec> leaf_codecs_;
@@ -215,10 +238,13 @@ class SegmentWriter {
 
 Result<std::shared_ptr<SegmentFile>> WriteSegment(NewFile& file, const std::string& path, const TableDefinition& table,
                                                   const SegmentRows& rows) {
+  LECHWE_CHECK(rows.place.partition.size() == table.partition.size());
   SegmentWriter writer(table, rows, file);
   ARROW_RETURN_NOT_OK(CallingLibparquet([&] { return writer.Write(); }));
   auto written = std::make_shared<SegmentFile>(path, writer.bytes(), rows.count, writer.TakeStatistics());
   written->place = rows.place;
+  written->partition_columns = table.partition;
+  written->physical = table.physical;
   written->clustering = rows.clustering;
   return written;
 }

@@ -25,7 +25,7 @@ struct SegmentRows {
 };
 
 // Fills `file`, which is at `path`, with Parquet that has page checksums and an offset index. Works on all cores.
-// The caller finishes the file.
+// Partition columns are neither fetched nor stored. The caller finishes the file.
 Result<std::shared_ptr<SegmentFile>> WriteSegment(NewFile& file, const std::string& path, const TableDefinition& table,
                                                   const SegmentRows& rows);
 

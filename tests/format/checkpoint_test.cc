@@ -57,7 +57,7 @@ TEST_F(CheckpointTest, ACheckpointStandsInForTheEntriesBeforeIt) {
   MakeHistory();
   RemoveEntriesThrough(3);
   ExpectHistory();
-  EXPECT_EQ(Read(kHint), R"({"version":3,"size":8,"sizeInBytes":)" + std::to_string(Read(Checkpoint(3)).size()) +
+  EXPECT_EQ(Read(kHint), R"({"version":3,"size":9,"sizeInBytes":)" + std::to_string(Read(Checkpoint(3)).size()) +
                              R"(,"numOfAddFiles":3})");
 }
 
@@ -106,7 +106,7 @@ TEST_F(CheckpointTest, RemovesAndLiveDomainsPassFromOneCheckpointToTheNext) {
   for (const char* path : {"c", "d", "e", "f"}) Add(path);
   EXPECT_EQ(Count(9, "remove"), 2);
   EXPECT_EQ(Count(9, "domainMetadata"), 1);
-  EXPECT_EQ(Count(9, "txn"), 2);
+  EXPECT_EQ(Count(9, "txn"), 3);
 }
 
 TEST_F(CheckpointTest, AFailedCheckpointDoesNotFailTheCommit) {

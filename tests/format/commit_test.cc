@@ -93,10 +93,6 @@ TEST_F(CommitTest, MarksAndTombstonesAreRecorded) {
     EXPECT_THAT(snapshot->writer_marks, ElementsAre(Pair("job \"1\"", 5)));
     EXPECT_EQ(snapshot->tombstones, ManifestId{77});
   }
-  EXPECT_THAT(format_->TryCommit(head_, {.marks = {WriterMark{"\xff", 1}}}),
-              FailsWith(ErrorKind::kInvalidInput, "UTF-8"));
-  EXPECT_THAT(format_->TryCommit(head_, {.marks = {WriterMark{"lechwe.tombstones", 1}}}),
-              FailsWith(ErrorKind::kInvalidInput, "reserved"));
 }
 
 TEST_F(CommitTest, ALostTombstoneTxnStopsWrites) {

@@ -68,6 +68,12 @@ class DeltaTest : public testing::Test {
   void Add(const std::string& path, int64_t rows = 4) { Commit({.added = {File(path, rows)}}); }
   void Kill(size_t segment, const RowNumbers& rows) { Commit({.deaths = {{segment, Dead(rows)}}}); }
 
+  Result<SnapshotPtr> TrySet(const Properties& properties) {
+    ARROW_ASSIGN_OR_RAISE(auto definition, AlterDefinition(*head_->definition, {.set = properties}));
+    return format_->TryCommit(head_, {.operation = Operation::kAlter, .definition = std::move(definition)});
+  }
+  void Set(const Properties& properties) { head_ = Must(TrySet(properties)); }
+
   // As another process would.
   Result<SnapshotPtr> TryReopen() { return MakeFormat(storage_->real)->Load(); }
   SnapshotPtr Reopen() { return Must(TryReopen()); }

@@ -170,7 +170,6 @@ TEST_F(ReadingTest, WhatCannotBeReadIsRefusedByName) {
       {"catalogManaged", {.reader_feature = "catalogManaged"}},
       {"'variant'", {.reader_feature = "variantType", .type = "variant"}},
       {"decimal(39,0)", {.type = "decimal(39,0)"}},
-      {"partition columns", {.partition_columns = R"("id")"}},
       {"columnMapping", {.configuration = R"("delta.columnMapping.mode":"name")"}}};
   for (const auto& [name, table] : tables) {
     WriteForeign(table);

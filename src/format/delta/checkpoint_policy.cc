@@ -12,7 +12,7 @@ constexpr int64_t kEarlyCheckpointBytes = 2 << 20;
 constexpr int64_t kEarlyCheckpointRatio = 8;
 
 // Reads the version afresh, since a snapshot holds no removes.
-Result<CheckpointHint> Checkpoint(Storage& storage, Version version, const LogSettings& settings) {
+Result<CheckpointHint> Checkpoint(Storage& storage, Version version, const Settings& settings) {
   return Catching([&]() -> Result<CheckpointHint> {
     ARROW_ASSIGN_OR_RAISE(const Replay replay, ReplayLog(storage, version, Removes::kKeep));
     const int64_t since = settings.remove_retention_ms ? UnixMillis() - *settings.remove_retention_ms : 0;
@@ -27,7 +27,7 @@ bool CheckpointIsDue(Version version, const LogTail& tail, int64_t interval) {
          (tail.entry_bytes > kEarlyCheckpointBytes && tail.entry_bytes / kEarlyCheckpointRatio > tail.checkpoint.bytes);
 }
 
-LogTail CheckpointIfDue(Storage& storage, const LogPosition& position, const LogSettings& settings) {
+LogTail CheckpointIfDue(Storage& storage, const LogPosition& position, const Settings& settings) {
   const Version version = position.version;
   LogTail tail = position.tail;
   if (!CheckpointIsDue(version, tail, settings.checkpoint_interval)) return tail;

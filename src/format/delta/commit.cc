@@ -1,8 +1,12 @@
 #include "format/delta/commit.h"
 
+#include <arrow/type.h>
+
+#include <map>
 #include <utility>
 
 #include "base/clock.h"
+#include "format/delta/file_place.h"
 #include "format/delta/log_entry.h"
 #include "format/delta/paths.h"
 #include "format/delta/protocol.h"
@@ -31,19 +35,36 @@ const char* OperationName(Operation operation) {
   return "MERGE";
 }
 
+// Lechwe's own txns are there from the first commit that needs them, so that their absence always means a loss.
+std::map<std::string, int64_t> FirstTransactions(const TableDefinition& definition, const TableActions& table) {
+  std::map<std::string, int64_t> versions;
+  if (definition.order && !table.transactions.contains(kTombstonesApp)) versions[kTombstonesApp] = 0;
+  if (definition.log.enabled && !table.transactions.contains(kLogApp)) versions[kLogApp] = 0;
+  return versions;
+}
+
+Status CheckText(const Metadata& metadata) {
+  std::string json;
+  AppendJson(metadata, json);
+  return IsUtf8(json) ? Status::OK() : InvalidInput("column names and properties must be valid UTF-8");
+}
+
 class CommitPlanner {
  public:
-  explicit CommitPlanner(const DeltaSnapshot& base) : base_(base) {
-    static_cast<Snapshot&>(next_) = base;
-    next_.table = base.table;
-    next_.adds = base.adds;
-    next_.settings = base.settings;
-  }
+  CommitPlanner(const std::shared_ptr<Storage>& storage, const DeltaSnapshot& base) : storage_(storage), base_(base) {}
 
   Result<CommitPlan> Plan(const ChangeSet& changes) && {
     changes_data_ = changes.operation != Operation::kCompact;
-    for (const WriterMark& mark : changes.marks) ARROW_RETURN_NOT_OK(Mark(mark));
-    if (changes.tombstones) Record({kTombstonesApp, static_cast<int64_t>(*changes.tombstones), now_});
+    if (changes.definition) {
+      ARROW_RETURN_NOT_OK(Redefine(*changes.definition));
+    } else {
+      StartFrom(base_);
+    }
+    std::map<std::string, int64_t> transactions = FirstTransactions(*next_.definition, base_.table);
+    for (const WriterMark& mark : changes.marks) transactions[mark.writer] = mark.batch;
+    if (changes.tombstones) transactions[kTombstonesApp] = static_cast<int64_t>(*changes.tombstones);
+    if (changes.flushed) transactions[kLogApp] = static_cast<int64_t>(*changes.flushed);
+    for (const auto& [app, version] : transactions) Record({app, version, now_});
     for (const ChangeSet::Deaths& deaths : changes.deaths) ARROW_RETURN_NOT_OK(Kill(deaths));
     std::erase(next_.adds, nullptr);
     std::erase_if(next_.segments, [](const Segment& segment) { return segment.live_rows() == 0; });
@@ -57,13 +78,28 @@ class CommitPlanner {
   }
 
  private:
-  Status Mark(const WriterMark& mark) {
-    if (!IsUtf8(mark.writer)) return InvalidInput("the writer id {:?} is not valid UTF-8", mark.writer);
-    if (mark.writer.starts_with(kReservedWriterPrefix)) {
-      return InvalidInput("writer ids that start with '{}' are reserved", kReservedWriterPrefix);
-    }
-    Record({mark.writer, mark.batch, now_});
-    return Status::OK();
+  void StartFrom(const DeltaSnapshot& start) {
+    static_cast<Snapshot&>(next_) = start;
+    next_.table = start.table;
+    next_.adds = start.adds;
+    next_.settings = start.settings;
+  }
+
+  // Reads the new metadata back as any later opening will.
+  Status Redefine(const TableDefinition& definition) {
+    ARROW_RETURN_NOT_OK(CheckNewProperties(definition.properties, base_.definition->properties));
+    Metadata metadata = *base_.table.metadata;
+    metadata.configuration.assign(definition.properties.begin(), definition.properties.end());
+    ARROW_RETURN_NOT_OK(CheckText(metadata));
+    entry_.Add(metadata);
+
+    TableActions table = base_.table;
+    table.metadata = std::make_shared<Metadata>(std::move(metadata));
+    for (const auto& [app, version] : FirstTransactions(definition, table))
+      table.transactions[app] = {app, version, now_};
+    ARROW_ASSIGN_OR_RAISE(const auto redefined, MakeSnapshot(storage_, table, base_.adds, &base_));
+    StartFrom(*redefined);
+    return redefined->writable;
   }
 
   void Record(const Transaction& transaction) {
@@ -105,10 +141,11 @@ class CommitPlanner {
     ARROW_ASSIGN_OR_RAISE(const Statistics* statistics, file.statistics.Get());
     LECHWE_CHECK(statistics->rows == file.rows);
     AddFile add{.path = EncodeUri(file.path),
+                .partition_values = WritePartitionValues(*next_.definition, file.place),
                 .size = file.bytes,
                 .modified = now_,
-                .stats = WriteStatistics(*statistics, *base_.definition, base_.settings.indexed_columns),
-                .tags = StringMap{{kOwnFileTag, "true"}}};
+                .stats = WriteStatistics(*statistics, *next_.definition, next_.settings.indexed_columns),
+                .tags = WriteTags(*next_.definition, file)};
     ARROW_ASSIGN_OR_RAISE(next_.adds.emplace_back(), LogAdd(std::move(add), segment));
     next_.segments.push_back(std::move(segment));
     ++files_added_;
@@ -147,6 +184,7 @@ class CommitPlanner {
     return info;
   }
 
+  const std::shared_ptr<Storage>& storage_;
   const DeltaSnapshot& base_;
   CommitPlan plan_{.result = std::make_shared<DeltaSnapshot>()};
   DeltaSnapshot& next_ = *plan_.result;
@@ -160,8 +198,9 @@ class CommitPlanner {
 
 }  // namespace
 
-Result<CommitPlan> PlanCommit(const DeltaSnapshot& base, const ChangeSet& changes) {
-  return CommitPlanner(base).Plan(changes);
+Result<CommitPlan> PlanCommit(const std::shared_ptr<Storage>& storage, const DeltaSnapshot& base,
+                              const ChangeSet& changes) {
+  return CommitPlanner(storage, base).Plan(changes);
 }
 
 Result<std::string> PlanCreation(const TableDefinition& definition) {
@@ -172,14 +211,14 @@ Result<std::string> PlanCreation(const TableDefinition& definition) {
   const int64_t now = UnixMillis();
   Metadata metadata{.id = definition.id, .created = now, .configuration = {properties.begin(), properties.end()}};
   ARROW_ASSIGN_OR_RAISE(metadata.schema, WriteSchema(*definition.schema));
+  for (const int column : definition.partition)
+    metadata.partition_columns.push_back(definition.schema->field(column)->name());
+  ARROW_RETURN_NOT_OK(CheckText(metadata));
   EntryWriter writer;
   writer.Add(NewProtocol(*definition.schema));
   writer.Add(metadata);
-  // From the start, so that its absence always means that it was lost.
-  if (definition.order) writer.Add(Transaction{kTombstonesApp, 0, now});
-  std::string entry = writer.Finish({.timestamp = now, .id = Uuid::Random().ToString(), .operation = "CREATE TABLE"});
-  if (!IsUtf8(entry)) return InvalidInput("column names and properties must be valid UTF-8");
-  return entry;
+  for (const auto& [app, version] : FirstTransactions(definition, {})) writer.Add(Transaction{app, version, now});
+  return writer.Finish({.timestamp = now, .id = Uuid::Random().ToString(), .operation = "CREATE TABLE"});
 }
 
 }  // namespace lechwe::delta

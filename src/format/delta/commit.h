@@ -15,7 +15,8 @@ struct CommitPlan {
   std::shared_ptr<DeltaSnapshot> result;
 };
 
-Result<CommitPlan> PlanCommit(const DeltaSnapshot& base, const ChangeSet& changes);
+Result<CommitPlan> PlanCommit(const std::shared_ptr<Storage>& storage, const DeltaSnapshot& base,
+                              const ChangeSet& changes);
 
 // The entry of version 0.
 Result<std::string> PlanCreation(const TableDefinition& definition);

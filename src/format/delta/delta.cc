@@ -22,7 +22,7 @@ constexpr std::chrono::minutes kRecheckAfter{10};
 // Whether changes that were worked out on one apply to the other.
 bool Interchangeable(const DeltaSnapshot& a, const DeltaSnapshot& b) {
   return a.version == b.version && a.definition == b.definition && a.writer_marks == b.writer_marks &&
-         a.tombstones == b.tombstones &&
+         a.tombstones == b.tombstones && a.flushed == b.flushed &&
          std::ranges::equal(a.segments, b.segments,
                             [](const Segment& x, const Segment& y) { return x.file == y.file && x.dead == y.dead; });
 }
@@ -35,8 +35,8 @@ class DeltaFormat final : public Format {
   std::string_view name() const override { return "delta"; }
   std::string index_folder() const override { return "_lechwe/"; }
   std::string state_folder() const override { return "_delta_log/_lechwe/"; }
-  std::string NewSegmentPath(const TableDefinition& /*table*/, const Place& /*place*/) const override {
-    return "part-" + Uuid::Random().ToString() + ".parquet";
+  std::string NewSegmentPath(const TableDefinition& table, const Place& place) const override {
+    return PartitionFolder(table, place) + "part-" + Uuid::Random().ToString() + ".parquet";
   }
 
   Result<SnapshotPtr> Create(std::shared_ptr<const TableDefinition> definition) override {
@@ -125,7 +125,7 @@ class DeltaFormat final : public Format {
 
   Result<SnapshotPtr> Commit(const DeltaSnapshot& base, const ChangeSet& changes) const {
     ARROW_RETURN_NOT_OK(base.writable);
-    ARROW_ASSIGN_OR_RAISE(const CommitPlan plan, PlanCommit(base, changes));
+    ARROW_ASSIGN_OR_RAISE(const CommitPlan plan, PlanCommit(storage_, base, changes));
     // The data files, the vectors and the entry are synced side by side, and only then does the entry get its name.
     std::optional<Background> vectors;
     if (!plan.vectors.empty()) vectors.emplace([&] { return plan.vectors.Write(*storage_); });
@@ -138,7 +138,7 @@ class DeltaFormat final : public Format {
       if (const Status kept = WithdrawIfTableIsGone(base, plan.result->position.anchor); !kept.ok()) won = kept;
     }
     if (won.ValueOr(false)) {
-      plan.result->position.tail = CheckpointIfDue(*storage_, plan.result->position, base.settings);
+      plan.result->position.tail = CheckpointIfDue(*storage_, plan.result->position, plan.result->settings);
       return plan.result;
     }
     if (!plan.vectors.empty() && !Is(won.status(), ErrorKind::kOutcomeUnknown)) {

@@ -89,8 +89,8 @@ Status CheckNewProperty(const std::string& name, const std::string& value) {
 
 }  // namespace
 
-LogSettings ReadLogSettings(const Properties& properties) {
-  LogSettings settings;
+Settings ReadSettings(const Properties& properties) {
+  Settings settings;
   for (const auto& [name, value] : properties) {
     if (name == kCheckpointInterval) {
       settings.checkpoint_interval = ParseCount(value, 1).value_or(settings.checkpoint_interval);
@@ -118,8 +118,11 @@ Status CheckPropertiesWritable(const Properties& properties) {
   return Status::OK();
 }
 
-Status CheckNewProperties(const Properties& properties) {
-  for (const auto& [name, value] : properties) ARROW_RETURN_NOT_OK(CheckNewProperty(name, value));
+Status CheckNewProperties(const Properties& properties, const Properties& before) {
+  for (const auto& [name, value] : properties) {
+    const auto old = before.find(name);
+    if (old == before.end() || old->second != value) ARROW_RETURN_NOT_OK(CheckNewProperty(name, value));
+  }
   return CheckPropertiesWritable(properties);
 }
 

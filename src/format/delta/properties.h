@@ -13,14 +13,14 @@ namespace lechwe::delta {
 inline constexpr const char* kEnableVectors = "delta.enableDeletionVectors";
 inline constexpr const char* kColumnMappingMode = "delta.columnMapping.mode";
 
-struct LogSettings {
+struct Settings {
   int64_t checkpoint_interval = 100;
   int64_t indexed_columns = 32;  // How many get statistics, beside the key. All, if negative.
   std::optional<int64_t> remove_retention_ms = int64_t{7} * 24 * 60 * 60 * 1000;  // For ever, if empty.
 };
 
 // A value that another engine set and that makes no sense here gives the default, or keeps removes for ever.
-LogSettings ReadLogSettings(const Properties& properties);
+Settings ReadSettings(const Properties& properties);
 
 // Compares without regard to case.
 bool HasValue(const Properties& properties, const char* name, std::string_view value);
@@ -28,7 +28,7 @@ bool HasValue(const Properties& properties, const char* name, std::string_view v
 // Refuses the properties that would oblige a writer to do what Lechwe does not.
 Status CheckPropertiesWritable(const Properties& properties);
 
-// Also refuses what Lechwe does not know, and values that make no sense.
-Status CheckNewProperties(const Properties& properties);
+// Also refuses what Lechwe does not know, and values that make no sense, unless they are in `before`.
+Status CheckNewProperties(const Properties& properties, const Properties& before = {});
 
 }  // namespace lechwe::delta

@@ -71,9 +71,6 @@ Status CheckReadable(const Protocol& protocol, const Metadata& metadata, const P
   if (properties.contains(kColumnMappingMode) && !HasValue(properties, kColumnMappingMode, "none")) {
     return Unsupported("reading the Delta feature 'columnMapping' is not supported");
   }
-  if (!metadata.partition_columns.empty()) {
-    return Unsupported("partition columns, such as '{}', are not supported", metadata.partition_columns.front());
-  }
   if (metadata.format.provider != "parquet") {
     return Unsupported("data files in the format '{}' are not supported", metadata.format.provider);
   }

@@ -6,14 +6,17 @@
 #include <parquet/file_reader.h>
 #include <parquet/metadata.h>
 
+#include <algorithm>
 #include <ctime>
 #include <unordered_map>
 #include <utility>
 
 #include "format/delta/deletion_vector.h"
+#include "format/delta/file_place.h"
 #include "format/delta/paths.h"
 #include "format/delta/protocol.h"
 #include "format/delta/statistics.h"
+#include "segment/footer.h"
 
 namespace lechwe::delta {
 namespace {
@@ -37,32 +40,41 @@ Status Define(const TableActions& table, const DeltaSnapshot* previous, DeltaSna
   }
   ARROW_RETURN_NOT_OK(CheckReadable(*table.protocol, metadata, properties));
   ARROW_ASSIGN_OR_RAISE(ParsedSchema parsed, ParseSchema(metadata.schema.value_or("")));
-  snapshot.settings = ReadLogSettings(properties);
+  snapshot.settings = ReadSettings(properties);
   snapshot.writable = CheckWritable(*table.protocol, properties, parsed.notes);
 
   const TableDefinition* known = previous != nullptr ? previous->definition.get() : nullptr;
   if (known != nullptr && known->id == metadata.id && known->properties == properties &&
-      known->schema->Equals(*parsed.schema)) {
+      known->schema->Equals(*parsed.schema) &&
+      previous->table.metadata->partition_columns == metadata.partition_columns) {
     snapshot.definition = previous->definition;
   } else {
-    ARROW_ASSIGN_OR_RAISE(snapshot.definition,
-                          DefineTable(metadata.id, std::move(parsed.schema), std::move(properties)));
+    // What is cached for a file goes by the schema's object.
+    if (known != nullptr && known->schema->Equals(*parsed.schema)) parsed.schema = known->schema;
+    ARROW_ASSIGN_OR_RAISE(snapshot.definition, DefineTable(metadata.id, std::move(parsed.schema), std::move(properties),
+                                                           metadata.partition_columns));
   }
   if (snapshot.writable.ok() && snapshot.definition->order && !table.transactions.contains(kTombstonesApp)) {
     snapshot.writable = Corrupt(
         "the log has lost the txn '{}', which says where the table's deleted keys are kept; a write could revive one",
         kTombstonesApp);
   }
+  if (snapshot.writable.ok() && snapshot.definition->log.enabled && !table.transactions.contains(kLogApp)) {
+    snapshot.writable =
+        Corrupt("the log has lost the txn '{}', which says how much of the write-ahead log the table holds", kLogApp);
+  }
   return Status::OK();
 }
 
 class SegmentMaker {
  public:
-  SegmentMaker(std::shared_ptr<Storage> storage, const TableDefinition& definition, const DeltaSnapshot* previous)
-      : storage_(std::move(storage)), schema_(definition.schema), previous_(previous) {
+  SegmentMaker(std::shared_ptr<Storage> storage, std::shared_ptr<const TableDefinition> table,
+               const DeltaSnapshot* previous)
+      : storage_(std::move(storage)), table_(std::move(table)), previous_(previous) {
     // A file's statistics follow the schema.
-    if (previous == nullptr || previous->definition->id != definition.id) return;
-    if (!previous->definition->schema->Equals(*schema_)) return;
+    if (previous == nullptr || previous->definition->id != table_->id) return;
+    if (!previous->definition->schema->Equals(*table_->schema) || previous->definition->partition != table_->partition)
+      return;
     for (size_t i = 0; i < previous->adds.size(); ++i) places_.emplace(previous->adds[i]->path, i);
   }
 
@@ -72,7 +84,7 @@ class SegmentMaker {
     if (const auto place = places_.find(add->path); place != places_.end()) {
       const Segment& known = previous_->segments[place->second];
       // What is cached for a file may leave out its dead rows, so a file whose rows come back is a new one.
-      if (known.file->bytes == add->size && known.dead_rows() <= dead_rows) {
+      if (known.file->bytes == add->size && known.dead_rows() <= dead_rows && KeepsPlace(*known.file, *add)) {
         if (SameVector(previous_->adds[place->second]->vector, add->vector)) return known;
         segment.file = known.file;
       }
@@ -90,6 +102,13 @@ class SegmentMaker {
   }
 
  private:
+  // A new definition may give its tablet another meaning.
+  bool KeepsPlace(const SegmentFile& file, const AddFile& add) const {
+    if (previous_->definition == table_) return true;
+    const Result<Place> place = ReadPlace(*table_, add);
+    return place.ok() && place->bucket == file.place.bucket && place->range == file.place.range;
+  }
+
   Result<std::shared_ptr<SegmentFile>> MakeFile(const AddFilePtr& add) const {
     ARROW_ASSIGN_OR_RAISE(std::string path, PathInTable(add->path));
     ARROW_ASSIGN_OR_RAISE(const int64_t rows, CountRows(*storage_, *add, path));
@@ -97,14 +116,25 @@ class SegmentMaker {
     if (!std::in_range<uint32_t>(rows)) {
       return Error(ErrorKind::kUnsupported, "a file of {} rows is not supported", rows);
     }
-    Lazy<Statistics>::Loader load = [add, rows, schema = schema_] { return ReadStatistics(*add, rows, *schema); };
+    Lazy<Statistics>::Loader load = [add, rows, table = table_]() -> Result<Statistics> {
+      Statistics statistics = ReadStatistics(*add, rows, *table->schema);
+      ARROW_ASSIGN_OR_RAISE(const Place place, ReadPlace(*table, *add));
+      for (size_t i = 0; i < place.partition.size(); ++i) {
+        statistics.columns[table->partition[i]] = ConstantStatistics(place.partition[i], rows);
+      }
+      return statistics;
+    };
     auto file = std::make_shared<SegmentFile>(std::move(path), add->size, rows, std::move(load));
     file->foreign = !IsOwnFile(*add);
+    ARROW_ASSIGN_OR_RAISE(file->place, ReadPlace(*table_, *add));
+    file->partition_columns = table_->partition;
+    file->physical = table_->physical;
+    file->clustering = ReadClustering(*add);
     return file;
   }
 
   std::shared_ptr<Storage> storage_;
-  std::shared_ptr<arrow::Schema> schema_;
+  std::shared_ptr<const TableDefinition> table_;
   const DeltaSnapshot* previous_;
   std::unordered_map<std::string_view, size_t> places_;  // In `previous_`, by path.
 };
@@ -122,6 +152,8 @@ void DeltaSnapshot::Record(const Transaction& transaction) {
   table.transactions[transaction.app_id] = transaction;
   if (transaction.app_id == kTombstonesApp) {
     tombstones = ManifestId{transaction.version};
+  } else if (transaction.app_id == kLogApp) {
+    if (definition->log.enabled) flushed = static_cast<LogFileNumber>(transaction.version);
   } else if (!transaction.app_id.starts_with(kReservedWriterPrefix)) {
     writer_marks[transaction.app_id] = transaction.version;
   }
@@ -129,22 +161,27 @@ void DeltaSnapshot::Record(const Transaction& transaction) {
 
 Result<DeltaSnapshotPtr> MakeSnapshot(const std::shared_ptr<Storage>& storage, const Replay& replay,
                                       const DeltaSnapshot* previous) {
+  ARROW_ASSIGN_OR_RAISE(auto snapshot, MakeSnapshot(storage, replay.state.table(), replay.state.LiveFiles(), previous));
+  snapshot->MoveTo(replay.position);
+  return snapshot;
+}
+
+Result<std::shared_ptr<DeltaSnapshot>> MakeSnapshot(const std::shared_ptr<Storage>& storage, const TableActions& table,
+                                                    std::vector<AddFilePtr> adds, const DeltaSnapshot* previous) {
   auto snapshot = std::make_shared<DeltaSnapshot>();
-  const TableActions& table = replay.state.table();
   ARROW_RETURN_NOT_OK(At(storage->location(), Define(table, previous, *snapshot)));
   snapshot->writable = At(storage->location(), snapshot->writable);
   snapshot->table = table;
   for (const auto& [app, transaction] : table.transactions) snapshot->Record(transaction);
 
-  const SegmentMaker maker(storage, *snapshot->definition, previous);
-  for (AddFilePtr& add : replay.state.LiveFiles()) {
+  const SegmentMaker maker(storage, snapshot->definition, previous);
+  for (AddFilePtr& add : adds) {
     Result<Segment> segment = maker.Make(add);
     if (!segment.ok()) return At(storage->location() + ": data file " + add->path, segment.status());
     if (segment->live_rows() == 0) continue;
     snapshot->segments.push_back(*std::move(segment));
     snapshot->adds.push_back(std::move(add));
   }
-  snapshot->MoveTo(replay.position);
   return snapshot;
 }
 

@@ -14,12 +14,8 @@
 
 namespace lechwe::delta {
 
-// Tags a file that Lechwe wrote. Its keys were resolved against the table, and its bounds hold as written: other
-// engines leave NaN out of a maximum, cut a string maximum short, or round decimals through a double.
-inline constexpr const char* kOwnFileTag = "lechwe.written";
-bool IsOwnFile(const AddFile& add);
-
-// Covers the key and the first `indexed_columns` columns. A bound that JSON cannot hold safely is left out.
+// Covers the key and the first `indexed_columns` columns, apart from partition columns. A bound that JSON cannot hold
+// safely is left out.
 std::string WriteStatistics(const Statistics& statistics, const TableDefinition& table, int64_t indexed_columns);
 
 // The same statistics, for a file with dead rows: they give the count of rows, and say that bounds are not tight.

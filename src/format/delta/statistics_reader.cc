@@ -7,6 +7,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "format/delta/file_place.h"
 #include "format/delta/json_writer.h"
 #include "format/delta/statistics.h"
 
@@ -129,10 +130,6 @@ void Distrust(const arrow::DataType& type, ColumnStatistics& column) {
 }
 
 }  // namespace
-
-bool IsOwnFile(const AddFile& add) {
-  return add.tags && std::ranges::any_of(*add.tags, [](const auto& tag) { return tag.first == kOwnFileTag; });
-}
 
 std::string WidenStatistics(const std::optional<std::string>& stats, int64_t rows) {
   std::string widened = "{";

@@ -113,9 +113,11 @@ std::string WriteStatistics(const Statistics& statistics, const TableDefinition&
   std::string maxima = "{";
   std::string nulls = "{";
   LECHWE_CHECK(std::ssize(statistics.columns) <= table.schema->num_fields());
+  int64_t stored = 0;
   for (int i = 0; i < std::ssize(statistics.columns); ++i) {
+    if (std::ranges::count(table.partition, i) > 0) continue;
     const arrow::Field& field = *table.schema->field(i);
-    const bool indexed = indexed_columns < 0 || i < indexed_columns || std::ranges::count(table.key, i) > 0;
+    const bool indexed = indexed_columns < 0 || stored++ < indexed_columns || std::ranges::count(table.key, i) > 0;
     if (!indexed || arrow::is_nested(field.type()->id())) continue;
     const auto append = [&](const Value& value, Side side, std::string& out) {
       const std::string bound = Bound(value, *field.type(), side);
