@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from numbers import Integral
-from typing import TYPE_CHECKING, NamedTuple, Protocol, Self, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, TypedDict, Unpack
 
 from lechwe import _native
 from lechwe._errors import InvalidInputError, UnsupportedError
@@ -16,6 +16,8 @@ from lechwe._result import Result
 
 if TYPE_CHECKING:
     import pyarrow
+
+Ranges = Iterable[tuple[object, object]]  # Each from a value up to but without another. None is open.
 
 
 class ArrowSchema(Protocol):
@@ -27,6 +29,7 @@ class WriteOptions(TypedDict, total=False):
     op_column: str | None  # A column of the input in which "d" or "delete" marks a delete.
     writer: str | None  # With `batch`, makes a write safe to send twice.
     batch: int | None  # A number at or below the writer's last one is skipped.
+    commit: bool  # Makes a version at once, even for a write small enough for the write-ahead log.
 
 
 class WriteReport(NamedTuple):
@@ -38,7 +41,7 @@ class WriteReport(NamedTuple):
     stale: int  # Lost to a greater order value.
     missing: int  # Deletes of keys that had no row.
     already_applied: bool
-    version: int
+    version: int | None  # None while the write waits in the write-ahead log. It is durable all the same.
 
 
 class CompactReport(NamedTuple):
@@ -83,6 +86,15 @@ class TableInfo(NamedTuple):
     bytes: int
     files_to_compact: int  # Those that automatic compaction would rewrite next.
     compaction_error: str | None  # Why this handle's last automatic compaction failed, if it did.
+    partition_by: list[str]
+    partitions: int  # That hold rows.
+    buckets: int  # 0 for none.
+    bucket_by: list[str]
+    range_by: str | None
+    ranges: list[tuple[Any, Any]]  # None is an open bound.
+    write_ahead_log: bool  # Whether small writes go to one.
+    unflushed_rows: int  # Keys whose last change waits in that log. `rows` counts those changes too.
+    flush_error: str | None  # Why this handle's last automatic flush failed, if it did.
 
     @property
     def dead_share(self) -> float:
@@ -115,6 +127,23 @@ def _names(option: str, names: object) -> list[str]:
     return [_text(f"a name in {option}", name) for name in several]
 
 
+def _properties(properties: Mapping[str, str] | None) -> dict[str, str]:
+    if not isinstance(properties, Mapping | None):
+        raise InvalidInputError(f"properties must be a dict, not {type(properties).__name__}")
+    for name, value in (properties or {}).items():
+        if not isinstance(value, str):
+            raise InvalidInputError(f"property {name!r} must be a string, not {type(value).__name__}")
+    return {_text("the name of a property", name): value for name, value in (properties or {}).items()}
+
+
+def _ranges(option: str, ranges: object) -> list[tuple[object, object]]:
+    pairs = list(ranges) if isinstance(ranges, Iterable) else [ranges]
+    for pair in pairs:
+        if not isinstance(pair, tuple | list) or len(pair) != 2:
+            raise InvalidInputError(f"{option} must be a list of (from, to) pairs, and {pair!r} is not a pair")
+    return [(start, end) for start, end in pairs]
+
+
 class Table(_native.Handle):
     """A table kept current by key, from `create` or `open`. Any number of threads may share one.
 
@@ -136,9 +165,11 @@ class Table(_native.Handle):
         """Changes the rows whose keys exist, and adds the rest."""
         return self._apply(WriteKind.UPSERT, rows, **options)
 
-    def delete(self, rows: object, *, writer: str | None = None, batch: int | None = None) -> WriteReport:
+    def delete(
+        self, rows: object, *, writer: str | None = None, batch: int | None = None, commit: bool = False
+    ) -> WriteReport:
         """Removes rows. They need only the key, and the order value if they have one."""
-        return self._apply(WriteKind.DELETE, rows, writer=writer, batch=batch)
+        return self._apply(WriteKind.DELETE, rows, writer=writer, batch=batch, commit=commit)
 
     def _apply(
         self,
@@ -149,12 +180,13 @@ class Table(_native.Handle):
         op_column: str | None = None,
         writer: str | None = None,
         batch: int | None = None,
+        commit: bool = False,
     ) -> WriteReport:
         if (writer is None) != (batch is None):
             raise InvalidInputError("writer and batch go together: give both or neither")
-        replace = _flag("replace", replace)
+        replace, commit = _flag("replace", replace), _flag("commit", commit)
         mark = (None, 0) if writer is None else (_text("writer", writer), _count("batch", batch))
-        return WriteReport(*self._write(kind, *rows_input(rows), replace, _text("op_column", op_column), *mark))
+        return WriteReport(*self._write(kind, *rows_input(rows), replace, _text("op_column", op_column), *mark, commit))
 
     def get_many(self, keys: object) -> Result:
         """The rows of a list, array or table of keys, in that order. Keys with no row are left out."""
@@ -180,12 +212,16 @@ class Table(_native.Handle):
         limit = None if limit is None else _count("limit", limit)
         return Result(partial(self._scan, names, _text("where", where), limit, from_key, to_key))
 
-    def compact(self, *, purge_tombstones: bool = False) -> CompactReport:
+    def compact(
+        self, *, purge_tombstones: bool = False, cluster_by: str | Sequence[str] | None = None, z_order: bool = False
+    ) -> CompactReport:
         """Merges small and overlapping files and drops dead rows, while writers go on.
 
-        `purge_tombstones` also forgets every delete, so that an older event can bring its row back.
+        `purge_tombstones` also forgets every delete, so that an older event can bring its row back. `cluster_by`
+        orders the rows by those columns, and `z_order` interleaves them, so that a filter on any one skips files.
         """
-        return CompactReport(*self._compact(_flag("purge_tombstones", purge_tombstones)))
+        purge = _flag("purge_tombstones", purge_tombstones)
+        return CompactReport(*self._compact(purge, _names("cluster_by", cluster_by), _flag("z_order", z_order)))
 
     def check(self, *, repair: bool = False) -> CheckReport:
         """Reads every file, and verifies the keys and the index. Damage is reported, not raised."""
@@ -198,7 +234,7 @@ class Table(_native.Handle):
     @property
     def version(self) -> int:
         """The newest version, whoever wrote it."""
-        return self.info().version
+        return self._version()
 
     @property
     def schema(self) -> pyarrow.Schema:
@@ -220,28 +256,38 @@ def create(
     *,
     order_by: str | None = None,
     partition_by: str | Sequence[str] | None = None,
+    buckets: int | None = None,
+    bucket_by: str | Sequence[str] | None = None,
+    range_by: str | None = None,
+    ranges: Ranges | None = None,
     format: str = "delta",
     mode: str = "mor",
     properties: Mapping[str, str] | None = None,
 ) -> Table:
     """Makes an empty table. The schema is Arrow's, or SQL such as "id bigint, name string not null".
 
-    Of two writes to a key, the one with the greater value in the column `order_by` wins.
+    Of two writes to a key, the one with the greater value in the column `order_by` wins. `partition_by` gives each
+    value of those columns a folder. `buckets` and `ranges` split the rows into tablets, by a hash of the key columns
+    `bucket_by` (all by default) and by the key column `range_by` (the first by default).
     """
     if format != "delta":
         raise UnsupportedError(f"format {format!r} is not supported; only 'delta' is")
     if mode != "mor":
         raise UnsupportedError(f"mode {mode!r} is not supported; only 'mor' (merge-on-read) is")
-    if partition_by:
-        raise UnsupportedError("partition_by is not supported; tables have no partitions")
     if not isinstance(schema, str) and not hasattr(schema, "__arrow_c_schema__"):
         raise InvalidInputError(f"schema must be SQL text or an Arrow schema, not {type(schema).__name__}")
-    for name, value in (properties or {}).items():
-        if not isinstance(value, str):
-            raise InvalidInputError(f"property {name!r} must be a string, not {type(value).__name__}")
     columns = schema if isinstance(schema, str) else schema.__arrow_c_schema__()
     return Table(
-        os.fsencode(location), columns, _names("key", key), _text("order_by", order_by), dict(properties or {})
+        os.fsencode(location),
+        columns,
+        _names("key", key),
+        _text("order_by", order_by),
+        _properties(properties),
+        _names("partition_by", partition_by),
+        0 if buckets is None else _count("buckets", buckets),
+        _names("bucket_by", bucket_by),
+        _text("range_by", range_by),
+        None if ranges is None else _ranges("ranges", ranges),
     )
 
 

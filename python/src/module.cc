@@ -16,6 +16,7 @@
 #include "capsules.h"
 #include "cell.h"
 #include "expr/schema_text.h"
+#include "layout.h"
 #include "lechwe/table.h"
 #include "point_read.h"
 #include "schema/definition.h"
@@ -25,6 +26,7 @@
 namespace lechwe::python {
 namespace {
 
+using Names = std::vector<std::string>;
 using Reader = std::shared_ptr<arrow::RecordBatchReader>;
 
 // Rows in memory, which can be read any number of times.
@@ -101,16 +103,29 @@ class Handle {
     table_ = DestroyedWithoutGil(OrRaise(WithoutGil([path = PathOf(location)] { return Table::Open(path); })));
   }
 
-  Handle(const nb::bytes& location, nb::handle schema, std::vector<std::string> key, std::string order_by,
-         Properties properties) {
+  Handle(const nb::bytes& location, nb::handle schema, Names key, std::string order_by, Properties properties,
+         Names partition_by, int64_t buckets, Names bucket_by, std::string range_by,
+         const std::optional<nb::list>& ranges) {
     std::shared_ptr<arrow::Schema> columns;
     if (nb::isinstance<nb::str>(schema)) {
       columns = OrRaise(WithoutGil([text = nb::cast<std::string>(schema)] { return ParseSchema(text); }));
     } else {
       columns = OrRaise(ImportSchema(schema));
     }
-    const CreateOptions options{
-        .key = std::move(key), .order_by = std::move(order_by), .properties = std::move(properties)};
+    CreateOptions options{.key = std::move(key),
+                          .order_by = std::move(order_by),
+                          .properties = std::move(properties),
+                          .partition_by = std::move(partition_by),
+                          .buckets = buckets,
+                          .bucket_by = std::move(bucket_by),
+                          .range_by = std::move(range_by)};
+    if (ranges) {
+      // An object becomes a bound by the stored type of its column.
+      const auto table = OrRaise(DefineNewTable(*columns, options));
+      const arrow::Field& column = *table->schema->field(table->tablets.range_by.value_or(table->key.front()));
+      options.range_by = column.name();
+      options.ranges = ReadRanges(*ranges, column);
+    }
     table_ = DestroyedWithoutGil(
         OrRaise(WithoutGil([&, path = PathOf(location)] { return Table::Create(path, columns, options); })));
   }
@@ -144,13 +159,13 @@ class Handle {
   }
 
   nb::tuple Write(WriteKind kind, nb::handle items, bool resident, bool replace, std::string op_column,
-                  std::optional<std::string> writer, int64_t batch) {
+                  std::optional<std::string> writer, int64_t batch, bool commit) {
     const auto table = Opened();
     Interruption interruption;
     arrow::FieldVector fields = Schema()->fields();
     if (!op_column.empty()) fields.push_back(arrow::field(op_column, arrow::utf8()));
     auto source = SourceOf(items, resident, std::move(fields), interruption);
-    WriteOptions options{.replace = replace, .op_column = std::move(op_column)};
+    WriteOptions options{.replace = replace, .op_column = std::move(op_column), .commit = commit};
     if (writer) options.mark = WriterMark{.writer = *std::move(writer), .batch = batch};
     options.on_progress = [&](const WriteProgress&) { return interruption.KeepGoing(); };
     const auto report = interruption.Finish(WithoutGil([&] { return table->Write(kind, std::move(source), options); }));
@@ -169,10 +184,12 @@ class Handle {
     return Cursor(OrRaise(WithoutGil([&] { return table->Scan(options); })));
   }
 
-  nb::tuple Compact(bool purge_tombstones) const {
+  nb::tuple Compact(bool purge_tombstones, Names cluster_by, bool z_order) const {
     const auto table = Opened();
     Interruption interruption;
     const CompactOptions options{.purge_tombstones = purge_tombstones,
+                                 .cluster_by = std::move(cluster_by),
+                                 .z_order = z_order,
                                  .on_progress = [&](int64_t, int64_t) { return interruption.KeepGoing(); }};
     const auto report = interruption.Finish(WithoutGil([&] { return table->Compact(options); }));
     return nb::make_tuple(report.files_removed, report.files_added, report.rows_copied, report.dead_rows_dropped,
@@ -240,14 +257,17 @@ nb::dict DescribeTable(const Handle& handle) {
   for (const auto& field : info.schema->fields()) {
     columns[field->name().c_str()] = TypeName(*field->type()) + (field->nullable() ? "" : " not null");
   }
-  const nb::object error = info.compaction_error.empty() ? nb::none() : TextWithPaths(info.compaction_error);
-  const nb::object order_by = info.order_by.empty() ? nb::none() : nb::cast(info.order_by);
+  const auto or_none = [](const std::string& text) { return text.empty() ? nb::none() : TextWithPaths(text); };
   return nb::cast<nb::dict>(nb::handle(reinterpret_cast<PyObject*>(&PyDict_Type))(
       "location"_a = TextWithPaths(info.location), "id"_a = info.id, "format"_a = info.format,
-      "version"_a = info.version, "columns"_a = columns, "key"_a = info.key, "order_by"_a = order_by,
+      "version"_a = info.version, "columns"_a = columns, "key"_a = info.key, "order_by"_a = or_none(info.order_by),
       "properties"_a = info.properties, "writers"_a = info.writers, "rows"_a = info.rows,
       "dead_rows"_a = info.dead_rows, "files"_a = info.files, "bytes"_a = info.bytes,
-      "files_to_compact"_a = info.files_to_compact, "compaction_error"_a = error));
+      "files_to_compact"_a = info.files_to_compact, "compaction_error"_a = or_none(info.compaction_error),
+      "partition_by"_a = info.partition_by, "partitions"_a = info.partitions, "buckets"_a = info.buckets,
+      "bucket_by"_a = info.bucket_by, "range_by"_a = or_none(info.range_by), "ranges"_a = MakeRanges(info),
+      "write_ahead_log"_a = info.write_ahead_log, "unflushed_rows"_a = info.unflushed_rows,
+      "flush_error"_a = or_none(info.flush_error)));
 }
 
 void Define(nb::module_& module) {
@@ -278,18 +298,22 @@ void Define(nb::module_& module) {
 
   nb::class_<Handle>(module, "Handle")
       .def(nb::init<const nb::bytes&>())
-      .def(nb::init<const nb::bytes&, nb::handle, std::vector<std::string>, std::string, Properties>())
+      .def(nb::init<const nb::bytes&, nb::handle, Names, std::string, Properties, Names, int64_t, Names, std::string,
+                    const std::optional<nb::list>&>(),
+           "location"_a, "schema"_a, "key"_a, "order_by"_a, "properties"_a, "partition_by"_a, "buckets"_a,
+           "bucket_by"_a, "range_by"_a, "ranges"_a.none())
       .def("get", &Handle::Get, nb::arg().none(),
            "The row with this key as a dict, or None. A key of several columns is a tuple.")
       .def("close", &Handle::Close, "Lets go of the table. Scans that have begun can still be read.")
       .def("__arrow_c_schema__", [](const Handle& handle) { return ExportSchema(*handle.Schema()); })
       .def("_get_many", &Handle::GetMany)
       .def("_write", &Handle::Write, "kind"_a, "items"_a, "resident"_a, "replace"_a, "op_column"_a, "writer"_a.none(),
-           "batch"_a)
+           "batch"_a, "commit"_a)
       .def("_scan", &Handle::Scan, "columns"_a, "where"_a, "limit"_a.none(), "from_key"_a.none(), "to_key"_a.none())
       .def("_compact", &Handle::Compact)
       .def("_check", &Handle::Check)
       .def("_info", &DescribeTable)
+      .def("_version", [](const Handle& handle) { return handle.Info().version; })
       .def("_key", [](Handle& handle) { return arrow::Schema(handle.KeyColumns()).field_names(); });
 
   module.def("set_memory_budget", &SetMemoryBudget, nb::call_guard<GilReleased>());

@@ -136,6 +136,10 @@ Value KeyValue(nb::handle object, const arrow::Field& column) {
   return *std::move(value);
 }
 
+nb::object ObjectOf(const Value& value, const arrow::Field& column) {
+  return MakeObject(value, *column.type(), column);
+}
+
 RowMaker::RowMaker(std::shared_ptr<arrow::Schema> schema) : schema_(std::move(schema)) {
   for (const auto& field : schema_->fields()) {
     empty_row_[names_.emplace_back(Own(PyUnicode_InternFromString(field->name().c_str())))] = nb::none();

@@ -17,6 +17,8 @@ void PreparePointReads();
 // One value of a key, in the form that Table takes.
 Value KeyValue(nb::handle object, const arrow::Field& column);
 
+nb::object ObjectOf(const Value& value, const arrow::Field& column);
+
 // Makes dicts of the rows of one schema.
 class RowMaker {
  public:

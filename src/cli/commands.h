@@ -27,7 +27,7 @@ struct Arguments {
   NewTable new_table;
   std::vector<std::string> files;
   std::optional<FileFormat> input_format;
-  WriteOptions write;
+  WriteOptions write{.commit = true};  // The process ends next, so the log would save nothing.
 
   std::vector<std::string> key;
   std::vector<std::string> from_key;

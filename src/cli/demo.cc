@@ -15,6 +15,7 @@
 #include "cli/commands.h"
 #include "cli/demo_orders.h"
 #include "cli/terminal.h"
+#include "cli/values.h"
 #include "lechwe/table.h"
 #include "schema/value.h"
 
@@ -73,16 +74,17 @@ class Tour {
     WriteReport report;
     {
       ProgressBar bar;
-      const WriteOptions options{.on_progress = [&](const WriteProgress& progress) {
-        return bar.Show("loading", static_cast<double>(progress.rows_applied) / static_cast<double>(rows),
-                        progress.rows_applied);
-      }};
+      const WriteOptions options{
+          .commit = true, .on_progress = [&](const WriteProgress& progress) {
+            return bar.Show("loading", static_cast<double>(progress.rows_applied) / static_cast<double>(rows),
+                            progress.rows_applied);
+          }};
       ARROW_ASSIGN_OR_RAISE(report, table_->Insert(Rows(std::make_unique<GeneratedOrders>(rows)), options));
     }
     const double seconds = watch.seconds();
     ARROW_RETURN_NOT_OK(Expect(report.inserted == rows, "the load"));
     return PrintStep(fmt::format("Generate and load {} rows", WithCommas(rows)), seconds, rows,
-                     fmt::format("version {}", report.version.value_or(0)));
+                     fmt::format("version {}", VersionOf(report)));
   }
 
   // Four fifths of the keys exist.
@@ -104,7 +106,7 @@ class Tour {
     ARROW_ASSIGN_OR_RAISE(const auto batch, MakeOrders(orders));
 
     const Stopwatch watch;
-    ARROW_ASSIGN_OR_RAISE(const WriteReport report, table_->Upsert(batch));
+    ARROW_ASSIGN_OR_RAISE(const WriteReport report, table_->Upsert(batch, {.commit = true}));
     const double seconds = watch.seconds();
     ARROW_RETURN_NOT_OK(Expect(report.inserted == added && report.updated == rows - added, "the upsert"));
     return PrintStep(fmt::format("Upsert {} random keys", WithCommas(rows)), seconds, rows,
@@ -114,7 +116,7 @@ class Tour {
   Status SendLateEvent() {
     ARROW_ASSIGN_OR_RAISE(const auto batch, MakeOrders({{Order{.id = changed_, .revision = 0}}}));
     const Stopwatch watch;
-    ARROW_ASSIGN_OR_RAISE(const WriteReport report, table_->Upsert(batch));
+    ARROW_ASSIGN_OR_RAISE(const WriteReport report, table_->Upsert(batch, {.commit = true}));
     const double seconds = watch.seconds();
     ARROW_RETURN_NOT_OK(Expect(report.stale == 1, "the late event"));
     return PrintStep(fmt::format("Send a late event for id {}", changed_), seconds, 1, "stale: the newer row stays");
@@ -123,13 +125,12 @@ class Tour {
   Status Delete() {
     ARROW_ASSIGN_OR_RAISE(const auto batch, MakeOrders({{Order{.id = doomed_, .revision = 2}}}));
     const Stopwatch watch;
-    ARROW_ASSIGN_OR_RAISE(const WriteReport report, table_->Delete(batch));
+    ARROW_ASSIGN_OR_RAISE(const WriteReport report, table_->Delete(batch, {.commit = true}));
     const double seconds = watch.seconds();
     revisions_[doomed_] = kNoRow;
     ARROW_ASSIGN_OR_RAISE(const auto row, table_->Get({{Value(doomed_)}}));
     ARROW_RETURN_NOT_OK(Expect(report.deleted == 1 && !row, "the delete"));
-    return PrintStep(fmt::format("Delete id {}", doomed_), seconds, 1,
-                     fmt::format("version {}", report.version.value_or(0)));
+    return PrintStep(fmt::format("Delete id {}", doomed_), seconds, 1, fmt::format("version {}", VersionOf(report)));
   }
 
   Status Get() {

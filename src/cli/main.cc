@@ -1,17 +1,16 @@
-// The command line's grammar and help. Only this file knows CLI11.
+// The command line's grammar and help. Only this file and option_kinds.h know CLI11.
 #include <CLI/CLI.hpp>
-#include <charconv>
 #include <exception>
 #include <functional>
 #include <limits>
-#include <map>
 #include <string>
 #include <vector>
 
+#include "base/limits.h"
 #include "cli/commands.h"
+#include "cli/option_kinds.h"
 #include "cli/terminal.h"
 #include "lechwe/table.h"
-#include "schema/exact.h"
 
 namespace lechwe::cli {
 namespace {
@@ -23,80 +22,6 @@ constexpr int64_t kMaxMemoryMb = 1 << 30;
 constexpr int64_t kDemoRows = 5'000'000;
 constexpr int64_t kMinDemoRows = 10;
 constexpr int64_t kMaxDemoRows = 2'000'000'000;
-
-// CLI11 gives its own meaning to values such as [a,b], {} and ++, and to what follows "--" in a subcommand. A NUL,
-// which no argument can hold, hides them from it until Unshield. The result is reversed, as CLI11 wants.
-std::vector<std::string> Shield(const std::vector<std::string>& words) {
-  std::vector<std::string> shielded;
-  bool only_values = false;
-  for (std::string word : words) {
-    if (word == "--" && !std::exchange(only_values, true)) continue;
-    if (only_values) word.insert(0, 1, '\0');
-    if (word.empty() || std::string_view("]}%+=").find(word.back()) != std::string_view::npos) word += '\0';
-    shielded.push_back(std::move(word));
-  }
-  return {shielded.rbegin(), shielded.rend()};
-}
-
-std::string Unshield(std::string word) {
-  std::erase(word, '\0');
-  return word;
-}
-
-// CLI11 would read 010 as octal.
-CLI::Option* AddNumber(CLI::App& command, const std::string& name, const std::string& help, int64_t min, int64_t max,
-                       const std::function<void(int64_t)>& take) {
-  const auto parse = [=](const std::string& text) {
-    int64_t number = 0;
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-    if (error != std::errc() || end != text.data() + text.size() || number < min || number > max) {
-      throw CLI::ValidationError(name,
-                                 "needs a whole number from " + std::to_string(min) + " to " + std::to_string(max));
-    }
-    take(number);
-  };
-  return command.add_option_function<std::string>(name, parse, help)->type_name("N");
-}
-
-template <typename T>
-CLI::Option* AddChoice(CLI::App& command, const std::string& name, const std::string& help,
-                       const std::map<std::string, T>& choices, std::optional<T>& chosen) {
-  std::string names;
-  for (const auto& choice : choices) names += (names.empty() ? "" : "|") + choice.first;
-  const auto parse = [=, &chosen](const std::string& text) {
-    if (!choices.contains(text)) throw CLI::ValidationError(name, "'" + text + "' is not one of " + names);
-    chosen = choices.at(text);
-  };
-  return command.add_option_function<std::string>(name, parse, help)->type_name(names);
-}
-
-// For an option of which one value is supported.
-void AddFixed(CLI::App& command, const std::string& name, const std::string& value, const std::string& help) {
-  const auto parse = [=](const std::string& text) {
-    if (text != value) throw CLI::ValidationError(name, "'" + text + "' is not supported; only " + value + " is");
-  };
-  command.add_option_function<std::string>(name, parse, help)->type_name(value);
-}
-
-// Takes one word each time that it is given.
-CLI::Option* AddRepeated(CLI::App& command, const std::string& name, std::vector<std::string>& values,
-                         const std::string& type, const std::string& help) {
-  return command.add_option(name, values, help)->allow_extra_args(false)->type_name(type);
-}
-
-// An unset shell variable must not pass for an option that was left out.
-std::string NotEmpty(const std::string& text) { return text.empty() ? "cannot be empty" : ""; }
-
-CLI::Option* AddColumns(CLI::App& command, const std::string& name, std::vector<std::string>& columns,
-                        const std::string& help) {
-  const auto trim = [](const std::string& column) { return std::string(TrimSpaces(column)); };
-  return AddRepeated(command, name, columns, "COL,COL", help)->delimiter(',')->transform(trim)->check(NotEmpty);
-}
-
-CLI::Option* AddText(CLI::App& command, const std::string& name, std::string& text, const std::string& type,
-                     const std::string& help) {
-  return command.add_option(name, text, help)->check(NotEmpty)->type_name(type);
-}
 
 class CommandLine {
  public:
@@ -203,17 +128,17 @@ class CommandLine {
     AddText(command, "--like", table.like, "FILE", "Take the columns from this file")->excludes(schema)->needs(key);
     AddText(command, "--order-by", table.options.order_by, "COL", "Of two writes to a key, the greater value here wins")
         ->needs(key);
-    const auto set = [&table](const std::vector<std::string>& settings) {
-      for (const std::string& setting : settings) {
-        const size_t equals = setting.find('=');
-        if (equals == 0 || equals == std::string::npos) throw CLI::ValidationError("--set", "needs NAME=VALUE");
-        table.options.properties[setting.substr(0, equals)] = setting.substr(equals + 1);
-      }
-    };
-    command.add_option_function<std::vector<std::string>>("--set", set, "A table property")
-        ->allow_extra_args(false)
-        ->type_name("NAME=VALUE")
+    CreateOptions& options = table.options;
+    AddColumns(command, "--partition-by", options.partition_by, "A folder for each value of these columns")->needs(key);
+    AddNumber(command, "--buckets", "Spread the rows over this many tablets, by a hash of the key", 1, kMaxBuckets,
+              [&options](int64_t count) { options.buckets = count; })
         ->needs(key);
+    AddColumns(command, "--bucket-by", options.bucket_by, "The key columns to hash; all by default")->needs(key);
+    AddRanges(command, "--range", options.ranges, "A tablet for the keys from FROM and below TO; '' is open")
+        ->needs(key);
+    AddText(command, "--range-by", options.range_by, "COL", "The key column of the ranges; the first by default")
+        ->needs(key);
+    AddSettings(command, options.properties)->needs(key);
     AddFixed(command, "--format", "delta", "The table format: Delta Lake");
     AddFixed(command, "--mode", "mor", "How rows change: merge-on-read");
     return key;
@@ -248,11 +173,13 @@ class CommandLine {
   }
 
   void AddCreate() {
-    CLI::App& command = AddCommand("create", "Make an empty table",
-                                   "  lechwe create lake/orders --schema 'id bigint, ts timestamptz, amount "
-                                   "decimal(10,2)' --key id --order-by ts\n"
-                                   "  lechwe create lake/items --like items.parquet --key order_id,line",
-                                   [this] { return Create(arguments_); });
+    CLI::App& command = AddCommand(
+        "create", "Make an empty table",
+        "  lechwe create lake/orders --schema 'id bigint, ts timestamptz, amount "
+        "decimal(10,2)' --key id --order-by ts\n"
+        "  lechwe create lake/items --like items.parquet --key order_id,line --partition-by region\n"
+        "  lechwe create lake/events --like events.csv --key day,id --range '' 2025-01-01 --range 2025-01-01 ''",
+        [this] { return Create(arguments_); });
     AddNewTable(command, "The primary key")->required();
     AddInputFormat(command);
     AddJsonReport(command);
@@ -320,10 +247,16 @@ class CommandLine {
   }
 
   void AddCompact() {
-    CLI::App& command = AddCommand("compact", "Merge small files and drop dead rows, while writers go on",
-                                   "  lechwe compact lake/orders", [this] { return Compact(arguments_); });
+    CLI::App& command =
+        AddCommand("compact", "Merge small files and drop dead rows, while writers go on",
+                   "  lechwe compact lake/orders\n  lechwe compact lake/orders --cluster-by customer,day --z-order",
+                   [this] { return Compact(arguments_); });
     command.add_flag("--purge-tombstones", arguments_.compact.purge_tombstones,
                      "Forget every delete: an older event can then bring its row back");
+    auto* cluster_by = AddColumns(command, "--cluster-by", arguments_.compact.cluster_by,
+                                  "Order the rows by these columns, so that filters on them skip files");
+    command.add_flag("--z-order", arguments_.compact.z_order, "Interleave them, to serve a filter on any one")
+        ->needs(cluster_by);
     AddJsonReport(command);
   }
 

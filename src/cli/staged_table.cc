@@ -1,7 +1,6 @@
 #include "cli/staged_table.h"
 
 #include <algorithm>
-#include <map>
 #include <ranges>
 #include <system_error>
 
@@ -15,6 +14,9 @@ namespace fs = std::filesystem;
 
 // The table exists once this folder does, and it names the other files by relative paths.
 constexpr const char* kLogFolder = "_delta_log";
+
+// A lock that another writer may hold is not ours to replace or remove.
+bool IsLock(const fs::directory_entry& entry) { return !entry.is_directory() && entry.file_size() == 0; }
 
 }  // namespace
 
@@ -33,33 +35,41 @@ StagedTable::~StagedTable() {
   for (const fs::path& path : made_ | std::views::reverse) fs::remove(path, ignored);
 }
 
-Result<bool> StagedTable::Publish() {
-  std::vector<fs::directory_entry> entries;
-  for (fs::recursive_directory_iterator entry(staging_), end; entry != end; ++entry) {
-    if (entry->path() == staging_ / kLogFolder) {
-      entry.disable_recursion_pending();
-    } else {
-      entries.push_back(*entry);
-    }
-  }
-  std::map<fs::path, fs::path> to_sync;  // One new name in each folder.
-  std::error_code error;
-  for (const fs::directory_entry& entry : entries) {
-    const fs::path target = folder_ / entry.path().lexically_relative(staging_);
-    bool made = false;
+// A folder moves whole where it can, which saves a sync for each partition in it.
+Status StagedTable::MoveContents(const fs::path& from, const fs::path& to, std::set<fs::path>& to_sync) {
+  fs::path moved;
+  for (const fs::directory_entry& entry : std::vector(fs::directory_iterator(from), {})) {
+    if (entry.path() == staging_ / kLogFolder || IsLock(entry)) continue;
+    const fs::path target = to / entry.path().filename();
+    std::vector<fs::path> paths{target};
     if (entry.is_directory()) {
-      made = fs::create_directory(target, error);
-    } else if (entry.file_size() > 0) {         // An empty file is a lock, which is not ours to replace.
-      fs::rename(entry.path(), target, error);  // Its name is unique.
-      made = true;
+      for (const fs::directory_entry& inner : fs::recursive_directory_iterator(entry)) {
+        if (!IsLock(inner)) paths.push_back(to / inner.path().lexically_relative(from));
+      }
     }
-    if (error) return Error(ErrorKind::kIo, "cannot create {}: {}", location_, error.message());
-    if (!made) continue;
-    made_.push_back(target);
-    to_sync[target.parent_path()] = target;
+    std::error_code error;
+    if (!fs::is_directory(target)) {
+      fs::rename(entry.path(), target, error);  // The name of a file is unique.
+      if (!error) {
+        made_.insert(made_.end(), paths.begin(), paths.end());
+        moved = target;
+        continue;
+      }
+      if (!fs::is_directory(target)) return Error(ErrorKind::kIo, "cannot create {}: {}", location_, error.message());
+    }
+    moved = target;  // Whoever made it may not have synced it.
+    ARROW_RETURN_NOT_OK(MoveContents(entry.path(), target, to_sync));
   }
-  for (const auto& [folder, name] : to_sync) ARROW_RETURN_NOT_OK(posix::SyncName(name));
+  if (!moved.empty()) to_sync.insert(moved);
+  return Status::OK();
+}
 
+Result<bool> StagedTable::Publish() {
+  std::set<fs::path> to_sync;
+  ARROW_RETURN_NOT_OK(MoveContents(staging_, folder_, to_sync));
+  for (const fs::path& name : to_sync) ARROW_RETURN_NOT_OK(posix::SyncName(name));
+
+  std::error_code error;
   fs::rename(staging_ / kLogFolder, folder_ / kLogFolder, error);
   if (error == std::errc::directory_not_empty || error == std::errc::file_exists) return false;
   if (error) return Error(ErrorKind::kIo, "cannot create {}: {}", location_, error.message());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -29,6 +30,10 @@ class StagedTable {
   Status Reword(const Status& status) const;
 
  private:
+  // Moves all but the log. `to_sync` gets one new name in each folder that has any.
+  Status MoveContents(const std::filesystem::path& from, const std::filesystem::path& to,
+                      std::set<std::filesystem::path>& to_sync);
+
   std::string location_;
   std::filesystem::path folder_;
   std::filesystem::path staging_;

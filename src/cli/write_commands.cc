@@ -8,10 +8,12 @@
 #include "cli/commands.h"
 #include "cli/staged_table.h"
 #include "cli/terminal.h"
+#include "cli/values.h"
 #include "expr/schema_text.h"
 #include "lechwe/table.h"
 #include "schema/definition.h"
 #include "schema/names.h"
+#include "schema/value.h"
 #include "storage/storage.h"
 
 namespace lechwe::cli {
@@ -60,13 +62,61 @@ Result<SchemaPtr> StatedSchema(const Arguments& arguments, WriteMeter& meter) {
   return WithoutOpColumn(model.InferSchema(wanted.options.key), arguments);
 }
 
+Result<std::shared_ptr<Table>> CreateTable(const std::string& location, const SchemaPtr& schema,
+                                           CreateOptions options) {
+  const std::string& range_by = options.range_by.empty() ? options.key.front() : options.range_by;
+  ARROW_RETURN_NOT_OK(UnescapeBounds(*schema, range_by, options.ranges));
+  return Table::Create(location, schema, options);
+}
+
+Status Disagreement(std::string_view option, const TableInfo& info, std::string_view actual) {
+  return InvalidInput("{} disagrees with the table at {}, {}", option, info.location, actual);
+}
+
+// The table may have more ranges, since they can be added.
+Status CheckRangesAgree(std::vector<TabletRange> ranges, const TableInfo& info) {
+  if (ranges.empty()) return Status::OK();
+  if (info.range_by.empty()) return Disagreement("--range", info, "which has no ranges");
+  ARROW_RETURN_NOT_OK(UnescapeBounds(*info.schema, info.range_by, ranges));
+  ARROW_ASSIGN_OR_RAISE(const int column, FindColumn(*info.schema, info.range_by));
+  for (const TabletRange& range : ranges) {
+    ARROW_ASSIGN_OR_RAISE(const Value from, ConformValue(range.from, info.schema->field(column)->type()));
+    ARROW_ASSIGN_OR_RAISE(const Value to, ConformValue(range.to, info.schema->field(column)->type()));
+    if (std::ranges::none_of(info.ranges, [&](const TabletRange& it) { return it.from == from && it.to == to; })) {
+      return Disagreement("--range", info, "whose ranges lechwe info lists; lechwe alter changes them");
+    }
+  }
+  return Status::OK();
+}
+
+Status CheckLayoutAgrees(const CreateOptions& options, const TableInfo& info) {
+  if (!options.partition_by.empty() && !std::ranges::equal(options.partition_by, info.partition_by, SameName)) {
+    return Disagreement("--partition-by", info,
+                        info.partition_by.empty()
+                            ? "which has no partitions"
+                            : fmt::format("which is partitioned by {}", fmt::join(info.partition_by, ",")));
+  }
+  const std::string buckets =
+      info.buckets == 0 ? "which has no buckets"
+                        : fmt::format("which has {} buckets by {}", info.buckets, fmt::join(info.bucket_by, ","));
+  if (options.buckets != 0 && options.buckets != info.buckets) return Disagreement("--buckets", info, buckets);
+  if (!options.bucket_by.empty() && !std::ranges::is_permutation(options.bucket_by, info.bucket_by, SameName)) {
+    return Disagreement("--bucket-by", info, buckets);
+  }
+  if (!options.range_by.empty() && !SameName(options.range_by, info.range_by)) {
+    return Disagreement("--range-by", info,
+                        info.range_by.empty() ? "which has no ranges" : "whose ranges are of " + info.range_by);
+  }
+  return CheckRangesAgree(options.ranges, info);
+}
+
 // The options that would create the table must describe the one that exists.
 Status CheckAgreement(const NewTable& wanted, const Table& table) {
   const CreateOptions& options = wanted.options;
   if (options.key.empty()) return Status::OK();  // The other options need it.
   ARROW_ASSIGN_OR_RAISE(const TableInfo info, table.Info());
   const auto disagree = [&](std::string_view option, std::string_view actual) {
-    return InvalidInput("{} disagrees with the table at {}, {}", option, info.location, actual);
+    return Disagreement(option, info, actual);
   };
   if (!std::ranges::equal(options.key, info.key, SameName)) {
     return disagree("--key",
@@ -76,6 +126,7 @@ Status CheckAgreement(const NewTable& wanted, const Table& table) {
     return disagree("--order-by",
                     info.order_by.empty() ? "which has no order column" : "which is ordered by " + info.order_by);
   }
+  ARROW_RETURN_NOT_OK(CheckLayoutAgrees(options, info));
   for (const auto& [name, value] : options.properties) {
     const auto found = info.properties.find(name);
     if (found == info.properties.end()) return disagree("--set", "which does not set " + name);
@@ -117,7 +168,7 @@ Result<std::optional<Outcome>> CreateAndApply(WriteKind kind, const Arguments& a
   // The handle ends here, so that no compaction is at work in the staged folder when that is moved or removed.
   const auto build = [&]() -> Result<WriteReport> {
     staged.emplace(arguments.table, folder);
-    ARROW_ASSIGN_OR_RAISE(const auto table, Table::Create(staged->location(), schema, wanted.options));
+    ARROW_ASSIGN_OR_RAISE(const auto table, CreateTable(staged->location(), schema, wanted.options));
     return Apply(*table, kind, input, meter.ForWrite(arguments.write));
   };
   Result<WriteReport> report = build();
@@ -137,7 +188,7 @@ Result<std::optional<Outcome>> CreateAndApply(WriteKind kind, const Arguments& a
 
   // A log need not be a table: its writer may not have committed yet, or may have been killed before it did.
   staged.reset();
-  const auto table = Table::Create(arguments.table, schema, wanted.options);
+  const auto table = CreateTable(arguments.table, schema, wanted.options);
   if (Is(table.status(), ErrorKind::kAlreadyExists)) return std::nullopt;
   ARROW_RETURN_NOT_OK(table.status());
   ARROW_ASSIGN_OR_RAISE(const WriteReport applied, Apply(**table, kind, input, meter.ForWrite(arguments.write)));
@@ -168,7 +219,7 @@ std::string Describe(const Outcome& outcome, const Arguments& arguments, double 
     return fmt::format(R"({{"inserted":{},"updated":{},"deleted":{},"stale":{},"missing":{},"already_applied":{},)"
                        R"("created":{},"version":{},"seconds":{:.6f}}})",
                        report.inserted, report.updated, report.deleted, report.stale, report.missing,
-                       report.already_applied, outcome.created, report.version.value_or(0), seconds);
+                       report.already_applied, outcome.created, VersionOf(report), seconds);
   }
   std::string text = outcome.created ? fmt::format("created {}: ", Printable(arguments.table)) : "";
   if (report.already_applied) {
@@ -178,7 +229,7 @@ std::string Describe(const Outcome& outcome, const Arguments& arguments, double 
                         report.deleted, report.stale);
     if (report.missing > 0) text += fmt::format(", missing {}", report.missing);
   }
-  return fmt::format("{}; version {}, {}", text, report.version.value_or(0), DescribeSeconds(seconds));
+  return fmt::format("{}; version {}, {}", text, VersionOf(report), DescribeSeconds(seconds));
 }
 
 }  // namespace
@@ -189,7 +240,7 @@ Status Create(const Arguments& arguments) {
     WriteMeter meter;
     ARROW_ASSIGN_OR_RAISE(schema, StatedSchema(arguments, meter));
   }
-  ARROW_ASSIGN_OR_RAISE(const auto table, Table::Create(arguments.table, schema, arguments.new_table.options));
+  ARROW_ASSIGN_OR_RAISE(const auto table, CreateTable(arguments.table, schema, arguments.new_table.options));
   if (!arguments.json) ARROW_RETURN_NOT_OK(Print(fmt::format("created {}\n\n", Printable(arguments.table))));
   return Info(arguments);
 }
@@ -202,7 +253,7 @@ Status Write(WriteKind kind, const Arguments& arguments) {
     return Error(ErrorKind::kCancelled, "interrupted; nothing was written");
   }
   ARROW_RETURN_NOT_OK(outcome.status());
-  return At(fmt::format("the write is in version {}, but its report was lost", outcome->report.version.value_or(0)),
+  return At(fmt::format("the write is in version {}, but its report was lost", VersionOf(outcome->report)),
             Print(Describe(*outcome, arguments, watch.seconds()) + "\n"));
 }
 

@@ -67,6 +67,14 @@ Status SetPartition(const std::vector<std::string>& names, TableDefinition& tabl
   return FindSimpleColumns(*table.schema, names).Value(&table.partition);
 }
 
+Status RefuseTransforms(const std::vector<std::string>& partition_by) {
+  const auto call = std::ranges::find_if(partition_by, [](const std::string& name) { return name.ends_with(')'); });
+  if (call == partition_by.end()) return Status::OK();
+  return Error(ErrorKind::kUnsupported,
+               "partitioning by an expression such as {} is not supported; put its value in a column, and name that",
+               Quote(*call));
+}
+
 Status CheckNewPartition(const TableDefinition& table) {
   if (table.partition.size() > kMaxPartitionColumns) {
     return InvalidInput("{} columns are named; the limit is {}", table.partition.size(), kMaxPartitionColumns);
@@ -188,6 +196,7 @@ Result<std::shared_ptr<const TableDefinition>> DefineNewTable(const arrow::Schem
   if (key.empty()) return InvalidInput("a new table needs a key: name one or more of its columns");
   ARROW_RETURN_NOT_OK(At("key", SetKey(key, table)));
   ARROW_RETURN_NOT_OK(At("order column", SetOrder(order, table)));
+  ARROW_RETURN_NOT_OK(RefuseTransforms(options.partition_by));
   ARROW_RETURN_NOT_OK(At("partition columns", SetPartition(options.partition_by, table)));
   ARROW_RETURN_NOT_OK(At("partition columns", CheckNewPartition(table)));
   ARROW_RETURN_NOT_OK(RecordTabletOptions(options, table));

@@ -19,7 +19,7 @@ COMMANDS = ["create", "upsert", "insert", "update", "delete", "get", "scan", "in
         ("create t --schema 'id int' --key id --format hudi", "'hudi' is not supported"),
         ("create t --schema 'id int' --key id --mode cow", "'cow' is not supported"),
         ("create t --schema 'id int' --key id --set oops", "NAME=VALUE"),
-        ("create t --schema 'id int' --key id --partition-by day", "--partition-by"),
+        ("create t --schema 'id int' --key id --range 1", "--range"),
         ("upsert t - --writer job", "--batch"),
         ("upsert t - --order-by ts", "--key"),
         ("upsert t - --input-format xml", "xml"),

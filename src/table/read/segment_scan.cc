@@ -1,196 +1,222 @@
-// Scans row group by row group, skipping by statistics and decoding ahead of the reader. Rows are never merged by
-// key: a dead row is just a bit that is clear in the selection.
-#include <arrow/array/array_primitive.h>
-#include <arrow/buffer.h>
-#include <arrow/compute/api_vector.h>
-#include <arrow/datum.h>
+// Scans segment by segment, skipping by bucket and by statistics, and decoding ahead of the reader. A piece of work is
+// a row group of a large file, or a bundle of small files. A bundle opens its files itself, one at a time, since
+// opening is much of their cost; so a scan has about one file open for each core, however many it reads.
 #include <arrow/record_batch.h>
-#include <arrow/util/bit_util.h>
-#include <arrow/util/bitmap_ops.h>
 
 #include <algorithm>
-#include <array>
 #include <deque>
-#include <map>
-#include <set>
+#include <iterator>
+#include <span>
 
 #include "base/memory.h"
 #include "base/parallel.h"
+#include "schema/placement.h"
 #include "segment/reader.h"
-#include "table/read/get.h"
+#include "table/read/group_scan.h"
 #include "table/read/scan.h"
 
 namespace lechwe {
 namespace {
 
 using Batch = std::shared_ptr<arrow::RecordBatch>;
+using Reader = std::shared_ptr<const SegmentReader>;
 
-struct GroupScan {
-  Result<Batch> Run() const {
-    const int64_t rows = reader->GroupRows(group);
-    std::map<int, std::shared_ptr<arrow::Array>> columns;
-    ARROW_ASSIGN_OR_RAISE(const std::shared_ptr<arrow::Buffer> selection, LiveRows());
-    if (plan->filter) ARROW_RETURN_NOT_OK(ApplyFilter(*selection, columns));
-    const auto mask = std::make_shared<arrow::BooleanArray>(rows, selection);
-    if (mask->true_count() > wanted) KeepOnlyWanted(*selection);
-    const int64_t selected = mask->true_count();
-    if (selected == 0) return arrow::RecordBatch::MakeEmpty(plan->schema);
+constexpr int64_t kSmallFileRows = 16 << 10;
+constexpr int64_t kBundleRows = 64 << 10;
+constexpr size_t kBundleFiles = 16;
 
-    std::vector<int> unread;
-    for (const int column : std::set(plan->columns.begin(), plan->columns.end())) {
-      if (const auto read = columns.find(column); read != columns.end()) {
-        ARROW_ASSIGN_OR_RAISE(read->second, KeepSelected(read->second, mask));
-      } else {
-        unread.push_back(column);
-      }
-    }
-    ARROW_ASSIGN_OR_RAISE(arrow::ArrayVector arrays,
-                          reader->ReadGroup(group, unread, selected < rows ? mask : nullptr));
-    for (size_t i = 0; i < unread.size(); ++i) columns[unread[i]] = std::move(arrays[i]);
-    arrays.clear();
-    for (const int column : plan->columns) arrays.push_back(columns[column]);
-    return arrow::RecordBatch::Make(plan->schema, selected, std::move(arrays));
+int64_t BytesToReadAhead() { return MemoryBudget() / 8; }
+
+// What a scan needs to know of each segment. All threads share it.
+class Selector {
+ public:
+  explicit Selector(std::shared_ptr<const ScanPlan> plan) : plan_(std::move(plan)), read_columns_(plan_->columns) {
+    if (!plan_->filter) return;
+    std::ranges::copy(plan_->filter->columns(), std::back_inserter(read_columns_));
+    buckets_ = BucketsThatMayMatch(plan_->view->definition(), plan_->filter->predicate());
   }
 
-  void KeepOnlyWanted(arrow::Buffer& selection) const {
-    int64_t end = 0;
-    for (int64_t kept = 0; kept < wanted; ++end) kept += arrow::bit_util::GetBit(selection.data(), end) ? 1 : 0;
-    arrow::bit_util::SetBitsTo(selection.mutable_data(), end, reader->GroupRows(group) - end, false);
+  const ScanPlan& plan() const { return *plan_; }
+  int64_t RowBytes(const SegmentReader& reader) const { return reader.RowBytes(read_columns_); }
+
+  Result<Reader> Open(const Segment& segment) const {
+    return SegmentReader::Open(*plan_->view->storage, *segment.file, plan_->view->definition().schema);
   }
 
-  Result<std::shared_ptr<arrow::Buffer>> LiveRows() const {
-    const int64_t first = reader->GroupStart(group);
-    const int64_t end = reader->GroupStart(group + 1);
-    ARROW_ASSIGN_OR_RAISE(auto live, arrow::AllocateBitmap(end - first));
-    std::memset(live->mutable_data(), 0xff, live->size());
-    if (!dead) return live;
-    ARROW_ASSIGN_OR_RAISE(const roaring::Roaring* bitmap, dead->bitmap.Get());
-    roaring::api::roaring_uint32_iterator_t iterator;
-    roaring_iterator_init(&bitmap->roaring, &iterator);
-    roaring_uint32_iterator_move_equalorlarger(&iterator, static_cast<uint32_t>(first));
-    std::array<uint32_t, 1024> rows;
-    while (iterator.has_value && iterator.current_value < end) {
-      const uint32_t count = roaring_uint32_iterator_read(&iterator, rows.data(), rows.size());
-      for (uint32_t i = 0; i < count && rows[i] < end; ++i)
-        arrow::bit_util::ClearBit(live->mutable_data(), rows[i] - first);
-    }
-    return live;
+  // Partitions and ranges need no test of their own: statistics bound their columns.
+  Result<bool> MayHaveRows(const Segment& segment) const {
+    if (!plan_->filter) return true;
+    const std::optional<uint32_t> bucket = segment.file->place.bucket;
+    if (bucket && *bucket < buckets_.size() && !buckets_[*bucket]) return false;
+    ARROW_ASSIGN_OR_RAISE(const Statistics* statistics, segment.file->statistics.Get());
+    return MayMatch(plan_->filter->predicate(), *statistics);
   }
 
-  // Narrows the selection, and keeps the columns that it read to do so.
-  Status ApplyFilter(arrow::Buffer& selection, std::map<int, std::shared_ptr<arrow::Array>>& columns) const {
-    const int64_t rows = reader->GroupRows(group);
-    const std::vector<int>& needed = plan->filter->columns();
-    ARROW_ASSIGN_OR_RAISE(const arrow::ArrayVector arrays, reader->ReadGroup(group, needed));
-    for (size_t i = 0; i < needed.size(); ++i) columns[needed[i]] = arrays[i];
-    const Batch batch = arrow::RecordBatch::Make(SelectColumns(*plan->view->definition().schema, needed), rows, arrays);
-    auto keep = plan->filter->Evaluate(*batch);
-    if (!keep.ok() && dead) return FilterLiveRows(batch, selection);
-    ARROW_RETURN_NOT_OK(keep);
-    arrow::internal::BitmapAnd(selection.data(), 0, (*keep)->values()->data(), (*keep)->offset(), rows, 0,
-                               selection.mutable_data());
-    return Status::OK();
+  bool MayHaveRows(const SegmentReader& reader, int group) const {
+    const Filter* filter = plan_->filter.get();
+    return reader.GroupRows(group) > 0 &&
+           (filter == nullptr || MayMatch(filter->predicate(), reader.GroupStatistics(group, filter->columns())));
   }
 
-  // A dead row must not fail a scan, as by text that a filter cannot cast.
-  Status FilterLiveRows(const Batch& batch, arrow::Buffer& selection) const {
-    const int64_t rows = batch->num_rows();
-    const auto bits = std::make_shared<arrow::Buffer>(selection.data(), selection.size());
-    ARROW_ASSIGN_OR_RAISE(const arrow::Datum live,
-                          arrow::compute::Filter(batch, std::make_shared<arrow::BooleanArray>(rows, bits)));
-    ARROW_ASSIGN_OR_RAISE(const auto keep, plan->filter->Evaluate(*live.record_batch()));
-    for (int64_t row = 0, next = 0; row < rows; ++row) {
-      if (arrow::bit_util::GetBit(selection.data(), row) && !keep->Value(next++)) {
-        arrow::bit_util::ClearBit(selection.mutable_data(), row);
-      }
-    }
-    return Status::OK();
-  }
-
-  std::shared_ptr<const ScanPlan> plan;
-  std::shared_ptr<const SegmentReader> reader;
-  std::shared_ptr<const DeadRows> dead;
-  int group;
-  int64_t wanted;
+ private:
+  std::shared_ptr<const ScanPlan> plan_;
+  std::vector<int> read_columns_;
+  std::vector<bool> buckets_;
 };
+
+struct Output {
+  std::deque<Batch> batches;
+  std::vector<Segment> left_over;  // The end of a bundle that proved larger, once decoded, than its share of memory.
+};
+
+Result<Output> ScanBundle(const Selector& selector, std::span<const Segment> bundle, int64_t bytes, int64_t wanted) {
+  Output output;
+  for (; !bundle.empty() && wanted > 0; bundle = bundle.subspan(1)) {
+    const Segment& segment = bundle.front();
+    ARROW_ASSIGN_OR_RAISE(const Reader reader, selector.Open(segment));
+    bytes -= selector.RowBytes(*reader) * segment.file->rows;
+    if (bytes < 0) break;
+    for (int group = 0; group < reader->groups() && wanted > 0; ++group) {
+      if (!selector.MayHaveRows(*reader, group)) continue;
+      ARROW_ASSIGN_OR_RAISE(Batch batch, ScanGroup(selector.plan(), *reader, segment.dead.get(), group, wanted));
+      wanted -= batch->num_rows();
+      output.batches.push_back(std::move(batch));
+    }
+  }
+  output.left_over.assign(bundle.begin(), bundle.end());
+  return output;
+}
 
 class SegmentScan final : public BatchSource {
  public:
-  explicit SegmentScan(std::shared_ptr<const ScanPlan> plan) : plan_(std::move(plan)), read_columns_(plan_->columns) {
-    if (plan_->filter) std::ranges::copy(plan_->filter->columns(), std::back_inserter(read_columns_));
-  }
+  // `segments` outlive the scan.
+  SegmentScan(std::shared_ptr<const Selector> selector, std::span<const Segment> segments, bool bundles)
+      : selector_(std::move(selector)), rest_(segments), bundles_(bundles) {}
 
   Result<Batch> Next(int64_t wanted) override {
-    // Each row group is offered to the pool; the reader does the work itself if the pool has not got to it.
-    while (ahead_.empty() || (ahead_.size() <= Cores() && rows_ahead_ < wanted && bytes_ahead_ < MemoryBudget() / 8)) {
-      ARROW_ASSIGN_OR_RAISE(const bool found, FindNextGroup());
-      if (!found) break;
-      const int64_t rows = reader_->GroupRows(group_);
-      const GroupScan scan{plan_, reader_, plan_->view->snapshot->segments[segment_ - 1].dead, group_++, wanted};
-      const auto batch = std::make_shared<const Lazy<Batch>>([scan] { return Catching([&] { return scan.Run(); }); });
-      if (!ahead_.empty()) {
-        OfferToPool([weak = std::weak_ptr(batch)] {
-          if (const auto still_wanted = weak.lock()) std::ignore = still_wanted->Get();
-        });
+    while (true) {
+      if (!output_.batches.empty()) {
+        Batch batch = std::move(output_.batches.front());
+        output_.batches.pop_front();
+        return batch;
       }
-      ahead_.push_back({batch, rows, rows * row_bytes_});
-      rows_ahead_ += rows;
-      bytes_ahead_ += rows * row_bytes_;
+      if (left_over_) {
+        ARROW_ASSIGN_OR_RAISE(Batch batch, left_over_->Next(wanted));
+        if (batch) return batch;
+        left_over_.reset();
+      }
+      ARROW_RETURN_NOT_OK(ReadAhead(wanted));
+      if (ahead_.empty()) return nullptr;
+      const Pending next = std::move(ahead_.front());
+      ahead_.pop_front();
+      rows_ahead_ -= next.rows;
+      bytes_ahead_ -= next.bytes;
+      ARROW_ASSIGN_OR_RAISE(const Output* output, next.output->Get());
+      output_ = *output;
+      if (!output_.left_over.empty()) left_over_ = std::make_unique<SegmentScan>(selector_, output_.left_over, false);
     }
-    if (ahead_.empty()) return nullptr;
-    const Pending next = std::move(ahead_.front());
-    ahead_.pop_front();
-    rows_ahead_ -= next.rows;
-    bytes_ahead_ -= next.bytes;
-    ARROW_ASSIGN_OR_RAISE(const Batch* batch, next.batch->Get());
-    return *batch;
   }
 
  private:
   struct Pending {
-    std::shared_ptr<const Lazy<Batch>> batch;
+    std::shared_ptr<const Lazy<Output>> output;
     int64_t rows;
     int64_t bytes;
   };
 
-  // Moves on to a row group that may hold wanted rows, if there is one.
-  Result<bool> FindNextGroup() {
-    const TableView& view = *plan_->view;
-    const Filter* filter = plan_->filter.get();
-    while (true) {
-      for (; reader_ && group_ < reader_->groups(); ++group_) {
-        if (reader_->GroupRows(group_) == 0) continue;
-        if (filter == nullptr || MayMatch(filter->predicate(), reader_->GroupStatistics(group_, filter->columns())))
-          return true;
+  Status ReadAhead(int64_t wanted) {
+    while (ahead_.empty() || (ahead_.size() <= Cores() && rows_ahead_ < wanted && bytes_ahead_ < BytesToReadAhead())) {
+      if (reader_ && group_ < reader_->groups()) {
+        if (selector_->MayHaveRows(*reader_, group_)) AddGroup(wanted);
+        ++group_;
+        continue;
       }
-      if (segment_ == view.snapshot->segments.size()) return false;
-      const SegmentFile& file = *view.snapshot->segments[segment_++].file;
       reader_ = nullptr;
-      if (filter != nullptr) {
-        ARROW_ASSIGN_OR_RAISE(const Statistics* statistics, file.statistics.Get());
-        if (!MayMatch(filter->predicate(), *statistics)) continue;
-      }
-      ARROW_ASSIGN_OR_RAISE(reader_, SegmentReader::Open(*view.storage, file, view.definition().schema));
-      row_bytes_ = reader_->RowBytes(read_columns_);
-      group_ = 0;
+      if (rest_.empty()) break;
+      ARROW_RETURN_NOT_OK(IsBundled(rest_.front()) ? AddBundle(wanted) : OpenNext());
     }
+    return Status::OK();
   }
 
-  std::shared_ptr<const ScanPlan> plan_;
-  std::vector<int> read_columns_;
-  size_t segment_ = 0;  // The one after reader_'s.
-  std::shared_ptr<const SegmentReader> reader_;
+  bool IsBundled(const Segment& segment) const { return bundles_ && segment.file->rows <= kSmallFileRows; }
+
+  const Segment& TakeSegment() { return std::exchange(rest_, rest_.subspan(1)).front(); }
+
+  Status OpenNext() {
+    const Segment& segment = TakeSegment();
+    ARROW_ASSIGN_OR_RAISE(const bool needed, selector_->MayHaveRows(segment));
+    if (!needed) return Status::OK();
+    ARROW_ASSIGN_OR_RAISE(reader_, selector_->Open(segment));
+    dead_ = segment.dead;
+    row_bytes_ = selector_->RowBytes(*reader_);
+    group_ = 0;
+    return Status::OK();
+  }
+
+  void AddGroup(int64_t wanted) {
+    const int64_t rows = reader_->GroupRows(group_);
+    Add(rows, rows * row_bytes_,
+        [selector = selector_, reader = reader_, dead = dead_, group = group_, wanted]() -> Result<Output> {
+          ARROW_ASSIGN_OR_RAISE(Batch batch, ScanGroup(selector->plan(), *reader, dead.get(), group, wanted));
+          return Output{.batches = {std::move(batch)}};
+        });
+  }
+
+  Status AddBundle(int64_t wanted) {
+    const size_t files = std::clamp<size_t>(rest_.size() / (4 * Cores()), 1, kBundleFiles);  // Some for every core.
+    std::vector<Segment> bundle;
+    int64_t rows = 0;
+    while (!rest_.empty() && IsBundled(rest_.front()) && bundle.size() < files &&
+           rows < std::min(wanted, kBundleRows)) {
+      const Segment& segment = TakeSegment();
+      ARROW_ASSIGN_OR_RAISE(const bool needed, selector_->MayHaveRows(segment));
+      if (needed) rows += bundle.emplace_back(segment).file->rows;
+    }
+    if (bundle.empty()) return Status::OK();
+    const int64_t bytes = BytesToReadAhead() / static_cast<int64_t>(Cores() + 1);
+    Add(rows, bytes, [selector = selector_, bundle = std::move(bundle), bytes, wanted] {
+      return ScanBundle(*selector, bundle, bytes, wanted);
+    });
+    return Status::OK();
+  }
+
+  // The work is offered to the pool; the reader does it itself if the pool has not got to it.
+  void Add(int64_t rows, int64_t bytes, Lazy<Output>::Loader work) {
+    const auto output = std::make_shared<const Lazy<Output>>([work = std::move(work)] { return Catching(work); });
+    if (!ahead_.empty()) {
+      OfferToPool([weak = std::weak_ptr(output)] {
+        if (const auto still_wanted = weak.lock()) std::ignore = still_wanted->Get();
+      });
+    }
+    ahead_.push_back({output, rows, bytes});
+    rows_ahead_ += rows;
+    bytes_ahead_ += bytes;
+  }
+
+  std::shared_ptr<const Selector> selector_;
+  std::span<const Segment> rest_;
+  bool bundles_;
+
+  // The large file whose row groups are being handed out.
+  Reader reader_;
+  std::shared_ptr<const DeadRows> dead_;
   int group_ = 0;
   int64_t row_bytes_ = 0;
+
   std::deque<Pending> ahead_;
   int64_t rows_ahead_ = 0;
   int64_t bytes_ahead_ = 0;
+
+  // What the reader gets next: the batches of `output_`, and then what it left over, row group by row group.
+  Output output_;
+  std::unique_ptr<SegmentScan> left_over_;
 };
 
 }  // namespace
 
 std::unique_ptr<BatchSource> ScanSegments(std::shared_ptr<const ScanPlan> plan) {
-  return std::make_unique<SegmentScan>(std::move(plan));
+  const std::span<const Segment> segments = plan->view->snapshot->segments;
+  return std::make_unique<SegmentScan>(std::make_shared<const Selector>(std::move(plan)), segments, /*bundles=*/true);
 }
 
 }  // namespace lechwe

@@ -1,0 +1,120 @@
+#include <arrow/array/array_base.h>
+#include <arrow/type.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <ranges>
+#include <utility>
+
+#include "cli/cell_text.h"
+#include "cli/commands.h"
+#include "cli/terminal.h"
+#include "cli/values.h"
+#include "lechwe/table.h"
+#include "schema/definition.h"
+#include "schema/types.h"
+
+namespace lechwe::cli {
+namespace {
+
+template <typename Range, typename Spell>
+std::string Join(const Range& items, const Spell& spell) {
+  return fmt::to_string(fmt::join(items | std::views::transform(spell), ","));
+}
+
+std::string JsonOrNull(const std::string& text) { return text.empty() ? "null" : JsonString(text); }
+
+// Each range, with its bounds spelled as cells are.
+Result<std::vector<std::string>> SpellRanges(const TableInfo& info, bool json) {
+  std::vector<std::string> texts;
+  if (info.ranges.empty()) return texts;
+  ARROW_ASSIGN_OR_RAISE(const int column, FindColumn(*info.schema, info.range_by));
+  const auto append = [&](const Value& bound, std::string_view open, std::string& text) -> Status {
+    ARROW_ASSIGN_OR_RAISE(const auto cell, ToArray(bound, info.schema->field(column)->type()));
+    if (cell->IsNull(0)) {
+      text += json ? "null" : open;
+    } else {
+      (json ? AppendJson : AppendText)(*cell, 0, text);
+    }
+    return Status::OK();
+  };
+  for (const TabletRange& range : info.ranges) {
+    std::string& text = texts.emplace_back(json ? R"({"from":)" : "from ");
+    ARROW_RETURN_NOT_OK(append(range.from, "the start", text));
+    text += json ? R"(,"to":)" : " to ";
+    ARROW_RETURN_NOT_OK(append(range.to, "the end", text));
+    if (json) text += '}';
+  }
+  return texts;
+}
+
+double DeadShare(const TableInfo& info) {
+  return info.dead_rows == 0 ? 0
+                             : static_cast<double>(info.dead_rows) / static_cast<double>(info.rows + info.dead_rows);
+}
+
+std::string InfoAsJson(const TableInfo& info, const std::vector<std::string>& ranges) {
+  const auto column = [](const auto& field) {
+    return fmt::format(R"({{"name":{},"type":{},"nullable":{}}})", JsonString(field->name()),
+                       JsonString(TypeName(*field->type())), field->nullable());
+  };
+  return fmt::format(
+      R"({{"location":{},"id":{},"format":{},"version":{},"rows":{},"dead_rows":{},"dead_share":{},"files":{},)"
+      R"("bytes":{},"files_to_compact":{},"write_ahead_log":{},"unflushed_rows":{},"key":[{}],"order_by":{},)"
+      R"("partition_by":[{}],"partitions":{},"buckets":{},"bucket_by":[{}],"range_by":{},"ranges":[{}],)"
+      R"("columns":[{}],"properties":{{{}}},"writers":{{{}}}}})"
+      "\n",
+      JsonString(info.location), JsonString(info.id), JsonString(info.format), info.version, info.rows, info.dead_rows,
+      DeadShare(info), info.files, info.bytes, info.files_to_compact, info.write_ahead_log, info.unflushed_rows,
+      Join(info.key, JsonString), JsonOrNull(info.order_by), Join(info.partition_by, JsonString), info.partitions,
+      info.buckets, Join(info.bucket_by, JsonString), JsonOrNull(info.range_by), fmt::join(ranges, ","),
+      Join(info.schema->fields(), column),
+      Join(info.properties, [](const auto& entry) { return JsonString(entry.first) + ":" + JsonString(entry.second); }),
+      Join(info.writers,
+           [](const auto& entry) { return fmt::format("{}:{}", JsonString(entry.first), entry.second); }));
+}
+
+std::string InfoAsText(const TableInfo& info, const std::vector<std::string>& ranges) {
+  std::string text;
+  const auto line = [&](std::string_view label, std::string_view value) {
+    text += fmt::format("{:<12}{}\n", label, Printable(value));
+  };
+  const auto lines = [&](std::string_view label, const auto& items, const auto& spell) {
+    for (const auto& item : items) line(std::exchange(label, ""), spell(item));
+  };
+  line("location", info.location);
+  line("format", info.format);
+  line("version", fmt::to_string(info.version));
+  line("rows", fmt::to_string(info.rows));
+  line("dead rows", fmt::format("{} ({:.1f}%)", info.dead_rows, 100 * DeadShare(info)));
+  line("files", fmt::format("{} ({:.1f} MB)", info.files, static_cast<double>(info.bytes) / 1e6));
+  if (info.files_to_compact > 0) line("to compact", fmt::format("{} of the files", info.files_to_compact));
+  line("unflushed",
+       info.write_ahead_log || info.unflushed_rows > 0 ? fmt::to_string(info.unflushed_rows) : "no write-ahead log");
+  line("key", info.key.empty() ? "none" : fmt::to_string(fmt::join(info.key, ", ")));
+  if (!info.order_by.empty()) line("order by", info.order_by);
+  if (!info.partition_by.empty()) {
+    line("partitions", fmt::format("{}, by {}", info.partitions, fmt::join(info.partition_by, ", ")));
+  }
+  if (info.buckets > 0) line("buckets", fmt::format("{}, by {}", info.buckets, fmt::join(info.bucket_by, ", ")));
+  if (!info.range_by.empty()) line("ranges", fmt::format("{}, by {}", ranges.size(), info.range_by));
+  for (const std::string& range : ranges) line("", range);
+  lines("columns", info.schema->fields(), [](const auto& field) {
+    return fmt::format("{} {}{}", field->name(), TypeName(*field->type()), field->nullable() ? "" : " not null");
+  });
+  lines("properties", info.properties, [](const auto& entry) { return entry.first + "=" + entry.second; });
+  lines("writers", info.writers,
+        [](const auto& entry) { return fmt::format("{}: batch {}", entry.first, entry.second); });
+  return text;
+}
+
+}  // namespace
+
+Status Info(const Arguments& arguments) {
+  ARROW_ASSIGN_OR_RAISE(const auto table, Table::Open(arguments.table));
+  ARROW_ASSIGN_OR_RAISE(const TableInfo info, table->Info());
+  ARROW_ASSIGN_OR_RAISE(const auto ranges, SpellRanges(info, arguments.json));
+  return Print(arguments.json ? InfoAsJson(info, ranges) : InfoAsText(info, ranges));
+}
+
+}  // namespace lechwe::cli

@@ -1,0 +1,118 @@
+#include "table/read/group_scan.h"
+
+#include <arrow/array/array_primitive.h>
+#include <arrow/buffer.h>
+#include <arrow/compute/api_vector.h>
+#include <arrow/datum.h>
+#include <arrow/record_batch.h>
+#include <arrow/util/bit_util.h>
+#include <arrow/util/bitmap_ops.h>
+
+#include <array>
+#include <map>
+#include <set>
+
+#include "table/read/get.h"
+
+namespace lechwe {
+namespace {
+
+using Batch = std::shared_ptr<arrow::RecordBatch>;
+
+struct GroupScan {
+  Result<Batch> Run() const {
+    const int64_t rows = reader->GroupRows(group);
+    std::map<int, std::shared_ptr<arrow::Array>> columns;
+    ARROW_ASSIGN_OR_RAISE(const std::shared_ptr<arrow::Buffer> selection, LiveRows());
+    if (plan->filter) ARROW_RETURN_NOT_OK(ApplyFilter(*selection, columns));
+    const auto mask = std::make_shared<arrow::BooleanArray>(rows, selection);
+    if (mask->true_count() > wanted) KeepOnlyWanted(*selection);
+    const int64_t selected = mask->true_count();
+    if (selected == 0) return arrow::RecordBatch::MakeEmpty(plan->schema);
+
+    std::vector<int> unread;
+    for (const int column : std::set(plan->columns.begin(), plan->columns.end())) {
+      if (const auto read = columns.find(column); read != columns.end()) {
+        ARROW_ASSIGN_OR_RAISE(read->second, KeepSelected(read->second, mask));
+      } else {
+        unread.push_back(column);
+      }
+    }
+    ARROW_ASSIGN_OR_RAISE(arrow::ArrayVector arrays,
+                          reader->ReadGroup(group, unread, selected < rows ? mask : nullptr));
+    for (size_t i = 0; i < unread.size(); ++i) columns[unread[i]] = std::move(arrays[i]);
+    arrays.clear();
+    for (const int column : plan->columns) arrays.push_back(columns[column]);
+    return arrow::RecordBatch::Make(plan->schema, selected, std::move(arrays));
+  }
+
+  void KeepOnlyWanted(arrow::Buffer& selection) const {
+    int64_t end = 0;
+    for (int64_t kept = 0; kept < wanted; ++end) kept += arrow::bit_util::GetBit(selection.data(), end) ? 1 : 0;
+    arrow::bit_util::SetBitsTo(selection.mutable_data(), end, reader->GroupRows(group) - end, false);
+  }
+
+  Result<std::shared_ptr<arrow::Buffer>> LiveRows() const {
+    const int64_t first = reader->GroupStart(group);
+    const int64_t end = reader->GroupStart(group + 1);
+    ARROW_ASSIGN_OR_RAISE(auto live, arrow::AllocateBitmap(end - first));
+    std::memset(live->mutable_data(), 0xff, live->size());
+    if (dead == nullptr) return live;
+    ARROW_ASSIGN_OR_RAISE(const roaring::Roaring* bitmap, dead->bitmap.Get());
+    roaring::api::roaring_uint32_iterator_t iterator;
+    roaring_iterator_init(&bitmap->roaring, &iterator);
+    roaring_uint32_iterator_move_equalorlarger(&iterator, static_cast<uint32_t>(first));
+    std::array<uint32_t, 1024> rows;
+    while (iterator.has_value && iterator.current_value < end) {
+      const uint32_t count = roaring_uint32_iterator_read(&iterator, rows.data(), rows.size());
+      for (uint32_t i = 0; i < count && rows[i] < end; ++i)
+        arrow::bit_util::ClearBit(live->mutable_data(), rows[i] - first);
+    }
+    return live;
+  }
+
+  // Narrows the selection, and keeps the columns that it read to do so.
+  Status ApplyFilter(arrow::Buffer& selection, std::map<int, std::shared_ptr<arrow::Array>>& columns) const {
+    const int64_t rows = reader->GroupRows(group);
+    const std::vector<int>& needed = plan->filter->columns();
+    ARROW_ASSIGN_OR_RAISE(const arrow::ArrayVector arrays, reader->ReadGroup(group, needed));
+    for (size_t i = 0; i < needed.size(); ++i) columns[needed[i]] = arrays[i];
+    const Batch batch = arrow::RecordBatch::Make(SelectColumns(*plan->view->definition().schema, needed), rows, arrays);
+    auto keep = plan->filter->Evaluate(*batch);
+    if (!keep.ok() && dead != nullptr) return FilterLiveRows(batch, selection);
+    ARROW_RETURN_NOT_OK(keep);
+    arrow::internal::BitmapAnd(selection.data(), 0, (*keep)->values()->data(), (*keep)->offset(), rows, 0,
+                               selection.mutable_data());
+    return Status::OK();
+  }
+
+  // A dead row must not fail a scan, as by text that a filter cannot cast.
+  Status FilterLiveRows(const Batch& batch, arrow::Buffer& selection) const {
+    const int64_t rows = batch->num_rows();
+    const auto bits = std::make_shared<arrow::Buffer>(selection.data(), selection.size());
+    ARROW_ASSIGN_OR_RAISE(const arrow::Datum live,
+                          arrow::compute::Filter(batch, std::make_shared<arrow::BooleanArray>(rows, bits)));
+    ARROW_ASSIGN_OR_RAISE(const auto keep, plan->filter->Evaluate(*live.record_batch()));
+    for (int64_t row = 0, next = 0; row < rows; ++row) {
+      if (arrow::bit_util::GetBit(selection.data(), row) && !keep->Value(next++)) {
+        arrow::bit_util::ClearBit(selection.mutable_data(), row);
+      }
+    }
+    return Status::OK();
+  }
+
+  const ScanPlan* plan;
+  const SegmentReader* reader;
+  const DeadRows* dead;
+  int group;
+  int64_t wanted;
+};
+
+}  // namespace
+
+Result<Batch> ScanGroup(const ScanPlan& plan, const SegmentReader& reader, const DeadRows* dead, int group,
+                        int64_t wanted) {
+  return GroupScan{&plan, &reader, dead, group, wanted}.Run();
+}
+
+}  // namespace lechwe
