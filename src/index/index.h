@@ -1,10 +1,12 @@
 // The seam between the engine and a kind of key index. An index can always be rebuilt from the segments.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "base/error.h"
 #include "index/probe.h"
@@ -24,6 +26,12 @@ class AddressStream {
   virtual Result<Vec<RowAddress>> Next(size_t most) = 0;
 };
 
+// What else is known of a key, by which segments can be passed over.
+struct KeyHints {
+  std::span<const Value> values;  // One for each key column, or none.
+  std::optional<uint32_t> bucket;
+};
+
 // The index of one list of segments. Any number of threads may share it.
 class IndexView {
  public:
@@ -31,18 +39,24 @@ class IndexView {
 
   // Sets the state of each key that has a live row. The keys are sorted, and may repeat.
   virtual Status FindAll(KeySpan keys, KeyStates& states) const = 0;
-  virtual Result<std::optional<RowAddress>> Find(Key key) const = 0;
+  virtual Result<std::optional<RowAddress>> Find(Key key, const KeyHints& hints = {}) const = 0;
   // From `from`, up to but not including `to`. The view must outlive the stream.
   virtual Result<std::unique_ptr<AddressStream>> Range(OwnedKey from, std::optional<OwnedKey> to) const = 0;
 };
 
-// The rows of one or more new segments, in key order. No key repeats.
+// All the rows of one or more new segments, in key order. No key repeats.
 struct NewEntries {
   std::span<const std::string> paths;
   KeySpan keys;
   KeySpan orders;  // Empty without an order column.
   // For each key, its row and its segment's place in `paths`. Empty if there is one segment, whose row i has keys[i].
   std::span<const RowAddress> addresses;
+};
+
+// An index file that serves several segments, and is damaged or disagrees with one of them.
+struct BadIndexFile {
+  std::string name;
+  Status problem;
 };
 
 // The index of one table. Any number of threads may share it.
@@ -57,10 +71,21 @@ class Index {
   // For a segment that was never committed.
   virtual Status Remove(const std::string& segment_path) = 0;
 
-  // Fails unless the segment's index file is sound and agrees with its rows. Writes nothing. Another engine's segment
-  // need not have one.
+  // These two take all the segments of a committed version. The first is quick, and tells whether the second has work.
+  // It also notes that the version's index files belong to no write under way, so they can go when its segments have.
+  virtual bool WantsMerge(std::span<const Segment> segments) = 0;
+  // Merges index files until a lookup meets few, and removes those that no longer serve. Views follow. False if there
+  // was nothing to do. For the newest version, under the compaction lock. ErrorKind::kCancelled unless it may `go_on`.
+  virtual Result<bool> Merge(std::span<const Segment> segments, const std::function<bool()>& go_on = {}) = 0;
+
+  // Checks the files that serve several segments. This object then does without the bad ones. Writes nothing.
+  virtual Result<std::vector<BadIndexFile>> VerifyShared(std::span<const Segment> segments) = 0;
+  // Removes the file, from the views that have it open too.
+  virtual Status Discard(const BadIndexFile& file) = 0;
+  // Fails unless the segment's own index file is sound and agrees with its rows. Writes nothing. A segment that a
+  // shared file serves need not have one, and neither need another engine's.
   virtual Status Verify(const SegmentFile& file) const = 0;
-  // Replaces the segment's index file, for the views that have it open too.
+  // Replaces the segment's own index file, for the views that have it open too.
   virtual Status Repair(const std::shared_ptr<const SegmentFile>& file) = 0;
 };
 

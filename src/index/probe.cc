@@ -22,7 +22,11 @@ void KeyStates::KeepOrders() {
 
 void KeyStates::ExpectDuplicates(bool expect) {
   expects_duplicates_ = expect;
-  if (expect) KeepOrders();
+  if (expect) return KeepOrders();
+  // A search that started over has offered some twice.
+  const auto number = [](RowAddress address) { return std::bit_cast<uint64_t>(address); };
+  std::ranges::sort(duplicates_, {}, number);
+  duplicates_.erase(std::ranges::unique(duplicates_, {}, number).begin(), duplicates_.end());
 }
 
 Status KeyStates::Offer(size_t i, RowAddress address, const RunCursor& cursor) {

@@ -60,6 +60,8 @@ class Run {
   size_t bytes() const;
   Key first() const { return fences_[0]; }
   Key last() const { return fences_[fences_.size() - 1]; }
+  // The first key of each block, and then the last key.
+  KeySpan fences() const { return fences_; }
 
   // No order value of the run has a greater head.
   uint64_t most_order_head() const { return most_order_head_; }

@@ -32,13 +32,10 @@ Bytes RunFolder::EncodeSorted(const std::string& segment_path, KeySpan keys, Key
   return EncodeRun(owner, {.keys = keys, .orders = orders});
 }
 
-Result<Bytes> RunFolder::EncodeFromFile(const SegmentFile& file, bool sparse) const {
+Status RunFolder::ReadKeys(const SegmentFile& file, const std::function<void(KeySpan, KeySpan)>& take) const {
   ARROW_ASSIGN_OR_RAISE(const auto reader, SegmentReader::Open(*storage, file, table->schema));
   std::vector<int> columns = table->key;
   if (table->order) columns.push_back(*table->order);
-
-  Keys keys;
-  Keys orders;
   for (int group = 0; group < reader->groups(); ++group) {
     ARROW_ASSIGN_OR_RAISE(const arrow::ArrayVector arrays, reader->ReadGroup(group, columns));
     for (size_t i = 0; i < arrays.size(); ++i) {
@@ -46,9 +43,19 @@ Result<Bytes> RunFolder::EncodeFromFile(const SegmentFile& file, bool sparse) co
       return Corrupt("data file {} holds NULL in column '{}', which the index needs", file.path,
                      table->schema->field(columns[i])->name());
     }
-    keys.Append(EncodeKeys(std::span(arrays).first(table->key.size())).view());
-    if (table->order) orders.Append(EncodeKeys(std::span(arrays).last(1)).view());
+    const Keys orders = table->order ? EncodeKeys(std::span(arrays).last(1)) : Keys();
+    take(EncodeKeys(std::span(arrays).first(table->key.size())).view(), orders.view());
   }
+  return Status::OK();
+}
+
+Result<Bytes> RunFolder::EncodeFromFile(const SegmentFile& file, bool sparse) const {
+  Keys keys;
+  Keys orders;
+  ARROW_RETURN_NOT_OK(ReadKeys(file, [&](KeySpan more_keys, KeySpan more_orders) {
+    keys.Append(more_keys);
+    if (table->order) orders.Append(more_orders);
+  }));
   if (keys.view().StrictlyAscending()) return EncodeSorted(file.path, keys.view(), orders.view(), sparse);
 
   ARROW_ASSIGN_OR_RAISE(const Vec<RowRef> sorted, SortKeys(std::array{keys.view()}));
@@ -59,12 +66,15 @@ Result<Bytes> RunFolder::EncodeFromFile(const SegmentFile& file, bool sparse) co
   return EncodeRun(OwnerOf(file.path), {keys.view(), rows, orders.view()});
 }
 
-Status RunFolder::Verify(const SegmentFile& file) const {
+Status RunFolder::Verify(const SegmentFile& file, const std::function<Result<bool>()>& may_lack) const {
   if (file.contents) return Status::OK();
   const std::string path = PathOf(file.path);
   const std::string name = fmt::format("index file {}/{} (of {})", storage->location(), path, file.path);
   const auto saved = storage->Map(path);
-  if (Is(saved.status(), ErrorKind::kNotFound)) return file.foreign ? Status::OK() : Corrupt("{} is missing", name);
+  if (Is(saved.status(), ErrorKind::kNotFound)) {
+    ARROW_ASSIGN_OR_RAISE(const bool needless, file.foreign ? true : may_lack());
+    return needless ? Status::OK() : Corrupt("{} is missing", name);
+  }
   ARROW_RETURN_NOT_OK(saved);
   ARROW_ASSIGN_OR_RAISE(const auto run, Run::Open(*saved, OwnerOf(file.path), name));
   ARROW_RETURN_NOT_OK(run->Verify());
@@ -79,25 +89,33 @@ Status RunFolder::Save(const std::string& segment_path, const Bytes& run) const 
   return storage->Replace(PathOf(segment_path), {&bytes, 1});
 }
 
-SegmentRun::SegmentRun(std::shared_ptr<const RunFolder> folder, std::shared_ptr<const SegmentFile> file)
-    : folder_(std::move(folder)), file_(std::move(file)) {
+SegmentRun::SegmentRun(std::shared_ptr<const RunFolder> folder, std::shared_ptr<const SegmentFile> file, bool stored)
+    : folder_(std::move(folder)), file_(std::move(file)), stored_(stored && !file_->contents) {
   const TableDefinition& table = *folder_->table;
   const auto statistics = file_->statistics.Get();
   if (!statistics.ok()) return;
   const ColumnStatistics& column = (*statistics)->columns[table.key.front()];
-  if (const auto least = EncodeKey(table, {&column.min, 1}); least.ok()) least_head_ = least->head;
+  if (const auto least = EncodeKey(table, {&column.min, 1}); least.ok()) heads_.least = least->head;
   if (const auto most = EncodeKey(table, {&column.max, 1}); most.ok()) {
     // Later key columns may fill the bytes after this one's, which are zero here.
     const int zero_bytes = table.key.size() == 1 ? 0 : std::countr_zero(most->head) / 8;
-    most_head_ = most->head | (zero_bytes == 0 ? 0 : ~uint64_t{0} >> (64 - 8 * zero_bytes));
+    heads_.most = most->head | (zero_bytes == 0 ? 0 : ~uint64_t{0} >> (64 - 8 * zero_bytes));
   }
+}
+
+bool SegmentRun::OpenIfSaved() {
+  const std::scoped_lock lock(mutex_);
+  if (is_open() || !stored_) return true;
+  auto run = OpenSaved();
+  if (run.ok()) Install(std::move(*run));
+  return is_open();
 }
 
 Result<const Run*> SegmentRun::Replace(const Run* damaged) {
   const std::scoped_lock lock(mutex_);
   if (const Run* current = current_.load(); current != damaged) return current;
   Result<std::unique_ptr<const Run>> run = Status::Invalid("damaged");
-  if (damaged == nullptr && !file_->contents) run = OpenSaved();
+  if (damaged == nullptr && stored_) run = OpenSaved();
   if (!run.ok()) run = Rebuild();
   ARROW_RETURN_NOT_OK(run);
   return Install(std::move(*run));
@@ -125,14 +143,14 @@ Result<std::unique_ptr<const Run>> SegmentRun::OpenSaved() const {
 Result<std::unique_ptr<const Run>> SegmentRun::Rebuild() const {
   ARROW_ASSIGN_OR_RAISE(const Bytes run, folder_->EncodeFromFile(*file_, folder_->WantsSparse(*file_)));
   // A table that cannot be written to is still read, with its index in memory.
-  if (!file_->contents && folder_->Save(file_->path, run).ok()) {
+  if (stored_ && folder_->Save(file_->path, run).ok()) {
     if (auto saved = OpenSaved(); saved.ok()) return saved;
   }
   return Run::Open(run, folder_->OwnerOf(file_->path), "the index of " + file_->path);
 }
 
 Status SegmentRun::Repair() {
-  if (file_->contents) return Status::OK();
+  if (!stored_) return Status::OK();
   ARROW_ASSIGN_OR_RAISE(const Bytes bytes, folder_->EncodeFromFile(*file_, folder_->WantsSparse(*file_)));
   ARROW_RETURN_NOT_OK(folder_->Save(file_->path, bytes));
   ARROW_ASSIGN_OR_RAISE(auto run, OpenSaved());

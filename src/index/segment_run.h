@@ -3,6 +3,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -18,19 +19,29 @@
 
 namespace lechwe {
 
+// No key of some set has a head outside this.
+struct HeadRange {
+  bool Overlaps(Key first, Key last) const { return first.head <= most && last.head >= least; }
+
+  uint64_t least = 0;
+  uint64_t most = ~uint64_t{0};
+};
+
 // Where a table's index runs are.
 struct RunFolder {
   std::string PathOf(const std::string& segment_path) const;
   std::string OwnerOf(const std::string& segment_path) const;
   // For a segment whose row i has keys[i]. The keys ascend.
   Bytes EncodeSorted(const std::string& segment_path, KeySpan keys, KeySpan orders, bool sparse) const;
+  // Gives the keys and order values of one row group after another.
+  Status ReadKeys(const SegmentFile& file, const std::function<void(KeySpan keys, KeySpan orders)>& take) const;
   Result<Bytes> EncodeFromFile(const SegmentFile& file, bool sparse) const;
   // Another engine's pages may be too large to read one stretch from, even where its rows are sorted.
   bool WantsSparse(const SegmentFile& file) const { return is_bloom() && !file.foreign && !file.contents; }
   bool is_bloom() const { return table->index == IndexKind::kBloom; }
 
-  // As Index::Verify.
-  Status Verify(const SegmentFile& file) const;
+  // As Index::Verify. `may_lack` is asked if the segment has no run.
+  Status Verify(const SegmentFile& file, const std::function<Result<bool>()>& may_lack) const;
   // Not synced: a run that a power cut damages is rebuilt.
   Status Save(const std::string& segment_path, const Bytes& run) const;
 
@@ -42,10 +53,16 @@ struct RunFolder {
 // Any number of threads may share one.
 class SegmentRun {
  public:
-  SegmentRun(std::shared_ptr<const RunFolder> folder, std::shared_ptr<const SegmentFile> file);
+  // Unless it is `stored`, the run is built in memory.
+  SegmentRun(std::shared_ptr<const RunFolder> folder, std::shared_ptr<const SegmentFile> file, bool stored = true);
 
+  const SegmentFile& file() const { return *file_; }
   // By the segment's statistics, without opening the run.
-  bool MayOverlap(Key least, Key greatest) const { return least.head <= most_head_ && greatest.head >= least_head_; }
+  HeadRange heads() const { return heads_; }
+
+  bool is_open() const { return current_.load(std::memory_order_acquire) != nullptr; }
+  // False if its file is missing or unusable. With() would then rebuild it.
+  bool OpenIfSaved();
 
   // Gives use(run). If that finds the run damaged, rebuilds it and calls use again. Runs last as long as this does.
   template <typename Use>
@@ -75,8 +92,8 @@ class SegmentRun {
   std::shared_ptr<const RunFolder> folder_;
   std::shared_ptr<const SegmentFile> file_;
   CacheId stretches_id_ = NewCacheId();
-  uint64_t least_head_ = 0;
-  uint64_t most_head_ = ~uint64_t{0};
+  bool stored_;
+  HeadRange heads_;
   std::atomic<const Run*> current_{nullptr};
   std::mutex mutex_;
   std::vector<std::unique_ptr<const Run>> runs_;  // Another thread may still be reading a damaged one.

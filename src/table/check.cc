@@ -187,6 +187,7 @@ class Checker {
     tombstones_.AddTo(report, "tombstones");
     if (duplicates_.size() > kMostListed) duplicates_.back() = "and more keys have several live rows";
     for (const std::string& message : duplicates_) report.problems.push_back({message});
+    shared_index_.AddTo(report, "merged index files");
     index_.AddTo(report, "index files");
     return Status::OK();
   }
@@ -369,6 +370,7 @@ class Checker {
 
   Status CheckIndex(bool repair) {
     const auto index = MakeIndex(state_.Known()->storage, state_.format().index_folder(), snapshot_->definition);
+    ARROW_ASSIGN_OR_RAISE(const std::vector<BadIndexFile> bad_files, index->VerifyShared(snapshot_->segments));
     std::vector<Status> verdicts(files_.size());
     ARROW_RETURN_NOT_OK(WithinBudget(files_, &File::index_bytes, [&](const File& file) {
       verdicts[file.segment] = index->Verify(FileOf(file.segment));
@@ -379,6 +381,10 @@ class Checker {
     const ViewPtr newest = state_.Newest().ValueOr(state_.Known());
     std::map<std::string_view, std::shared_ptr<const SegmentFile>> current;
     for (const Segment& segment : newest->snapshot->segments) current.emplace(segment.file->path, segment.file);
+    for (const BadIndexFile& bad : bad_files) {
+      const bool removed = repair && newest->index && newest->index->Discard(bad).ok();
+      ARROW_RETURN_NOT_OK(shared_index_.Note(bad.problem, removed));
+    }
     return WithinBudget(files_, &File::index_bytes, [&](const File& file) {
       const Status& verdict = verdicts[file.segment];
       if (verdict.ok() || data_.Has(verdict)) return Status::OK();
@@ -399,6 +405,7 @@ class Checker {
   std::vector<Group> groups_;
   Problems data_;
   Problems tombstones_;
+  Problems shared_index_;
   Problems index_;
   std::vector<std::string> duplicates_;
 };

@@ -71,7 +71,8 @@ Result<std::shared_ptr<const Row>> GetRow(const TableView& view, std::span<const
     return InvalidInput("the key is {}: give one value for each column, not {}", DescribeKeyColumns(table), key.size());
   }
   ARROW_ASSIGN_OR_RAISE(const OwnedKey encoded, EncodeKey(table, key));
-  ARROW_ASSIGN_OR_RAISE(const std::optional<RowAddress> address, view.keys->Find(encoded.view()));
+  ARROW_ASSIGN_OR_RAISE(const std::optional<uint32_t> bucket, BucketOfKey(table, key));
+  ARROW_ASSIGN_OR_RAISE(const std::optional<RowAddress> address, view.keys->Find(encoded.view(), {key, bucket}));
   if (!address) return nullptr;
 
   const SegmentFile& file = *view.snapshot->segments[address->segment].file;
