@@ -3,6 +3,7 @@
 #include <arrow/buffer.h>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <ranges>
 #include <unordered_map>
@@ -15,7 +16,8 @@ namespace lechwe {
 namespace {
 
 constexpr std::string_view kMagic = "LECHWMAN";
-constexpr uint32_t kFormat = 1;
+constexpr uint32_t kUndatedFormat = 1;
+constexpr uint32_t kFormat = 2;
 constexpr size_t kPreambleBytes = 16;  // Magic, format and CRC.
 
 // A manifest's id counts up in its high bits. The low ones are random, so that racing writers choose different names.
@@ -69,9 +71,10 @@ std::string TombstoneStore::ManifestPath(ManifestId manifest) const {
   return fmt::format("{}{:016x}.manifest", folder_, static_cast<int64_t>(manifest));
 }
 
-std::shared_ptr<const TombstoneRun> TombstoneStore::OpenLazily(uint64_t id) const {
+std::shared_ptr<const TombstoneRun> TombstoneStore::OpenLazily(uint64_t id, std::optional<Dates> dates) const {
   return std::make_shared<const TombstoneRun>(
-      id, [storage = storage_, path = RunPath(id), owner = RunOwner(id)]() -> Result<std::unique_ptr<const Run>> {
+      id, dates,
+      [storage = storage_, path = RunPath(id), owner = RunOwner(id)]() -> Result<std::unique_ptr<const Run>> {
         std::string name = storage->location() + "/" + path;
         auto bytes = storage->Map(path);
         ARROW_RETURN_NOT_OK(MissingIsCorrupt(bytes.status(), name));
@@ -87,8 +90,9 @@ Result<Tombstones> TombstoneStore::Load(ManifestId manifest, const Tombstones& k
   std::string_view bytes(**file);
   if (bytes.size() < kPreambleBytes + 8 || !bytes.starts_with(kMagic))
     return Corrupt("{} is damaged: it has no header", name);
-  if (const auto format = lechwe::Load<uint32_t>(&bytes[kMagic.size()]); format != kFormat) {
-    return Error(ErrorKind::kUnsupported, "{} has format {}, and this version of Lechwe reads {}", name, format,
+  const auto format = lechwe::Load<uint32_t>(&bytes[kMagic.size()]);
+  if (format != kFormat && format != kUndatedFormat) {
+    return Error(ErrorKind::kUnsupported, "{} has format {}, and this version of Lechwe reads up to {}", name, format,
                  kFormat);
   }
   if (lechwe::Load<uint32_t>(&bytes[kPreambleBytes - 4]) != Crc32(bytes.substr(kPreambleBytes))) {
@@ -102,22 +106,32 @@ Result<Tombstones> TombstoneStore::Load(ManifestId manifest, const Tombstones& k
   std::unordered_map<uint64_t, std::shared_ptr<const TombstoneRun>> open;
   for (const auto& run : known) open.emplace(run->id(), run);
   Tombstones tombstones;
-  for (; bytes.size() >= 8; bytes.remove_prefix(8)) {
+  const size_t entry_bytes = sizeof(uint64_t) + (format == kFormat ? sizeof(Dates) : 0);
+  if (bytes.size() % entry_bytes != 0) return Corrupt("{} is damaged: its length does not fit its format", name);
+  for (; !bytes.empty(); bytes.remove_prefix(entry_bytes)) {
     const auto id = lechwe::Load<uint64_t>(bytes.data());
+    std::optional<Dates> dates;
+    if (format == kFormat) dates = lechwe::Load<Dates>(bytes.data() + sizeof id);
     const auto found = open.find(id);
-    tombstones.push_back(found != open.end() ? found->second : OpenLazily(id));
+    const bool same = found != open.end() && found->second->dates() == dates;
+    tombstones.push_back(same ? found->second : OpenLazily(id, dates));
   }
   return tombstones;
 }
 
 Result<std::shared_ptr<const TombstoneRun>> TombstoneStore::WriteRun(const RunEntries& entries) const {
+  return WriteRun(entries, std::nullopt);
+}
+
+Result<std::shared_ptr<const TombstoneRun>> TombstoneStore::WriteRun(const RunEntries& entries,
+                                                                     std::optional<Dates> dates) const {
   const uint64_t id = RandomBits();
   const Bytes run = EncodeRun(RunOwner(id), entries);
   const std::string_view bytes = BytesOf(run);
   ARROW_ASSIGN_OR_RAISE(const auto file, storage_->Create(RunPath(id)));
   ARROW_RETURN_NOT_OK(file->Append({&bytes, 1}));
   ARROW_RETURN_NOT_OK(file->Finish());
-  return OpenLazily(id);
+  return OpenLazily(id, dates);
 }
 
 Result<std::shared_ptr<const TombstoneRun>> TombstoneStore::WriteWithout(const std::shared_ptr<const TombstoneRun>& run,
@@ -137,7 +151,7 @@ Result<std::shared_ptr<const TombstoneRun>> TombstoneStore::WriteWithout(const s
   }
   if (kept.keys.size() == all.keys.size()) return run;
   if (kept.keys.size() == 0) return nullptr;
-  return WriteRun(kept.view());
+  return WriteRun(kept.view(), run->dates());
 }
 
 Result<std::shared_ptr<const TombstoneRun>> TombstoneStore::MergeNewest(Tombstones& tombstones) const {
@@ -145,13 +159,19 @@ Result<std::shared_ptr<const TombstoneRun>> TombstoneStore::MergeNewest(Tombston
   std::vector<const Run*> runs;
   size_t entries = 0;
   size_t bytes = 0;
+  const int64_t now = clock_();
+  std::optional<Dates> dates;
   for (const auto& lazy_run : tombstones | std::views::reverse) {
+    Dates wider = lazy_run->dates().value_or(Dates{now, now});
+    if (dates) wider = {std::min(wider.first, dates->first), std::max(wider.last, dates->last)};
+    if (retention_ && wider.last - wider.first > retention_->count() / 2) break;
     ARROW_ASSIGN_OR_RAISE(const Run* run, lazy_run->Get());
     bytes += run->bytes() + kMergeBytesPerEntry * run->size();
     if (!runs.empty() &&
         (run->size() > std::max(entries, kSmallRunEntries) || std::cmp_greater(bytes, MemoryBudget() / 16)))
       break;
     entries += run->size();
+    dates = wider;
     runs.insert(runs.begin(), run);
   }
   if (runs.size() < kLeastMergedRuns) return nullptr;
@@ -168,13 +188,28 @@ Result<std::shared_ptr<const TombstoneRun>> TombstoneStore::MergeNewest(Tombston
     payloads.push_back(wins_ties[sorted[i].row]);
   }
   ARROW_ASSIGN_OR_RAISE(auto merged, WriteRun({GatherKeys(std::array{keys.view()}, newest).view(), payloads,
-                                               GatherKeys(std::array{orders.view()}, newest).view()}));
+                                               GatherKeys(std::array{orders.view()}, newest).view()},
+                                              dates));
   tombstones.resize(tombstones.size() - runs.size());
   tombstones.push_back(merged);
   return merged;
 }
 
+std::optional<Tombstones> TombstoneStore::Expire(const Tombstones& tombstones, bool eager) const {
+  if (!retention_ || tombstones.empty()) return std::nullopt;
+  const int64_t now = clock_();
+  const auto outstays = [&](const auto& run, int64_t by) {
+    return run->dates() && now - run->dates()->last - by >= retention_->count();
+  };
+  const bool undated = std::ranges::any_of(tombstones, [](const auto& run) { return !run->dates(); });
+  if (!undated && !outstays(tombstones.front(), eager ? 0 : retention_->count() / 4)) return std::nullopt;
+  // Only from the front, whatever clocks have done: a run that went early would uncover the tombstones behind it.
+  const auto kept = std::ranges::find_if_not(tombstones, [&](const auto& run) { return outstays(run, 0); });
+  return Tombstones(kept, tombstones.end());
+}
+
 Result<ManifestId> TombstoneStore::WriteManifest(const Tombstones& tombstones, ManifestId previous) const {
+  const int64_t now = clock_();
   for (int64_t count = (static_cast<int64_t>(previous) >> kRandomIdBits) + 1;; ++count) {
     const ManifestId id{count << kRandomIdBits | static_cast<int64_t>(RandomBits() >> (64 - kRandomIdBits))};
     Bytes bytes;
@@ -183,7 +218,10 @@ Result<ManifestId> TombstoneStore::WriteManifest(const Tombstones& tombstones, M
     Extend(bytes, 4);
     AppendRaw(bytes, id);
     Append(bytes, table_id_ + "\n");
-    for (const auto& run : tombstones) AppendRaw(bytes, run->id());
+    for (const auto& run : tombstones) {
+      AppendRaw(bytes, run->id());
+      AppendRaw(bytes, run->dates().value_or(Dates{now, now}));
+    }
     Store(&bytes[kPreambleBytes - 4], Crc32(BytesOf(bytes).substr(kPreambleBytes)));
     ARROW_ASSIGN_OR_RAISE(const bool written, PutUncommitted(*storage_, ManifestPath(id), BytesOf(bytes)));
     if (written) return id;

@@ -75,7 +75,7 @@ Result<std::unique_ptr<StorageLock>> TableState::LockCompaction(bool wait) const
 }
 
 TombstoneStore TableState::TombstoneFiles(const Snapshot& snapshot) const {
-  return {storage_, format_->state_folder(), snapshot.definition->id};
+  return {storage_, format_->state_folder(), snapshot.definition->id, snapshot.definition->tombstone_retention};
 }
 
 Result<Tombstones> TableState::TombstonesOf(const Snapshot& snapshot) {
