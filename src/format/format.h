@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -61,6 +62,15 @@ struct ChangeSet {
   std::function<Status()> await_files = [] { return Status::OK(); };
 };
 
+// The format's files that a copy of a version takes.
+struct TableFiles {
+  std::set<std::string> needed;
+  std::set<std::string> history;   // Only earlier versions name these, so they may have been cleaned away.
+  std::set<ManifestId> manifests;  // Of any of the versions.
+  // To be written last, each whole, and in this order. The copy then opens at the version or not at all.
+  std::vector<std::string> log;
+};
+
 // Writer ids that start so are Lechwe's own.
 inline constexpr std::string_view kReservedWriterPrefix = "lechwe.";
 
@@ -93,6 +103,8 @@ class Format {
   // Durably commits the version after `base`, and gives it. Null if another writer got there first.
   // Only after ErrorKind::kOutcomeUnknown can a failed commit be in the table.
   virtual Result<SnapshotPtr> TryCommit(const SnapshotPtr& base, const ChangeSet& changes) = 0;
+
+  virtual Result<TableFiles> ListFiles(const SnapshotPtr& snapshot) = 0;
 };
 
 }  // namespace lechwe

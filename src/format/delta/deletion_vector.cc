@@ -137,6 +137,8 @@ Status VectorFileWriter::Write(Storage& storage) const {
   return file->Finish();
 }
 
+Result<std::string> VectorFilePath(std::string_view place) { return FilePath(place); }
+
 Status CheckVector(const VectorDescriptor& vector, int64_t rows) {
   if (vector.cardinality < 0 || vector.cardinality > rows || vector.bytes < 0 || vector.offset.value_or(0) < 0) {
     return Corrupt("its deletion vector, of {} rows out of {}, has an impossible descriptor", vector.cardinality, rows);

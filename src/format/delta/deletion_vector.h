@@ -39,6 +39,9 @@ class VectorFileWriter {
   int64_t bytes_ = 1;
 };
 
+// The file of a vector whose storage type is "u", from its descriptor's place.
+Result<std::string> VectorFilePath(std::string_view place);
+
 // Refuses a vector that could lie outside the table, or that a file of `rows` rows cannot have.
 Status CheckVector(const VectorDescriptor& vector, int64_t rows);
 

@@ -10,6 +10,7 @@
 #include "base/parallel.h"
 #include "format/delta/checkpoint_policy.h"
 #include "format/delta/commit.h"
+#include "format/delta/history_files.h"
 #include "format/delta/log_entry.h"
 #include "format/delta/snapshot.h"
 
@@ -83,6 +84,10 @@ class DeltaFormat final : public Format {
     ARROW_ASSIGN_OR_RAISE(const DeltaSnapshotPtr current, Reload(snapshot));
     if (Interchangeable(snapshot, *current)) return Commit(*current, changes);
     return SnapshotPtr();
+  }
+
+  Result<TableFiles> ListFiles(const SnapshotPtr& snapshot) override {
+    return ListHistoryFiles(*storage_, static_cast<const DeltaSnapshot&>(*snapshot));
   }
 
  private:
