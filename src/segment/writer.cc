@@ -55,7 +55,8 @@ class SegmentWriter {
     const int64_t usual_rows = std::clamp<int64_t>(group_bytes / (rows_.row_bytes + 1), 1, kMaxRowGroupRows);
     int64_t most_rows = usual_rows;
     for (int64_t begin = 0; begin < rows_.count;) {
-      const int64_t left = rows_.count - begin;
+      const auto end = std::ranges::upper_bound(rows_.group_ends, begin);
+      const int64_t left = (end == rows_.group_ends.end() ? rows_.count : *end) - begin;
       const int64_t groups = (left + most_rows - 1) / most_rows;
       const int64_t count = (left + groups - 1) / groups;
       const Status status = WriteRowGroup(begin, begin + count);

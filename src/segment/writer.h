@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "base/error.h"
 #include "schema/definition.h"
@@ -22,6 +23,8 @@ struct SegmentRows {
   std::function<Result<arrow::ArrayVector>(int column, int64_t begin, int64_t end)> fetch;
   Place place;             // Of every row.
   std::string clustering;  // As in SegmentFile.
+  // Optional, and ascending. A row group ends before each of these rows.
+  std::vector<int64_t> group_ends;
 };
 
 // Fills `file`, which is at `path`, with Parquet that has page checksums and an offset index. Works on all cores.

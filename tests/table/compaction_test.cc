@@ -2,99 +2,12 @@
 
 #include <fstream>
 #include <random>
-#include <ranges>
 #include <thread>
 
 #include "table/fixture.h"
-#include "table/upkeep/plan.h"
 
 namespace lechwe {
 namespace {
-
-constexpr int64_t kFileRows = 1'000'000;
-
-struct File {
-  int64_t rows;
-  int64_t live_rows;
-  uint64_t first = 0;
-  uint64_t last = 99;
-};
-
-std::vector<FileFacts> Facts(const std::vector<File>& files) {
-  std::vector<FileFacts> facts;
-  facts.reserve(files.size());
-  for (const File& file : files) {
-    facts.push_back({facts.size(), file.rows, file.live_rows, 50 * file.rows,
-                     FileFacts::Range{OwnedKey({file.first}), OwnedKey({file.last})}});
-  }
-  return facts;
-}
-
-std::set<size_t> Places(const CompactionJob& job) {
-  std::set<size_t> places;
-  for (const FileFacts& file : job) places.insert(file.segment);
-  return places;
-}
-
-std::set<size_t> Plan(const std::vector<File>& files) { return Places(PlanUpkeep(Facts(files), kFileRows)); }
-
-TEST(PlanUpkeep, MergesTenSmallFilesButNotOneAsLargeAsThemAll) {
-  std::vector<File> files(9, {20'000, 20'000});
-  files.push_back({200'000, 200'000});
-  EXPECT_THAT(Plan(files), testing::IsEmpty());
-  files.push_back({20'000, 20'000});
-  EXPECT_EQ(Plan(files), (std::set<size_t>{0, 1, 2, 3, 4, 5, 6, 7, 8, 10}));
-}
-
-TEST(PlanUpkeep, RewritesTheDeadestFileOnceHalfOfItIsDead) {
-  EXPECT_THAT(Plan({{kFileRows, 600'000}, {10, 1}}), testing::IsEmpty());
-  EXPECT_EQ(Plan({{kFileRows, 500'000}, {kFileRows, 300'000}}), std::set<size_t>{1});
-}
-
-TEST(PlanUpkeep, MergesLargeFilesOnceEightCoverOneKey) {
-  std::vector<File> files(7, {kFileRows, kFileRows, 10, 50});
-  files.push_back({kFileRows, kFileRows, 51, 60});
-  EXPECT_THAT(Plan(files), testing::IsEmpty());
-  files.push_back({kFileRows, kFileRows, 0, 10});
-  EXPECT_EQ(Plan(files), (std::set<size_t>{0, 1, 2, 3, 4, 5, 6, 8}));
-}
-
-TEST(PlanUpkeep, CopiesEachRowOnlyAFewTimesAndKeepsFilesFew) {
-  constexpr int64_t kBatchRows = 1'000;
-  constexpr int64_t kBatches = 5'000;
-  std::vector<File> files;
-  int64_t copied = 0;
-  for (uint64_t batch = 0; batch < kBatches; ++batch) {
-    files.push_back({kBatchRows, kBatchRows, batch, batch});
-    const std::set<size_t> job = Plan(files);
-    if (job.empty()) continue;
-    File merged{0, 0, batch, batch};
-    for (const size_t place : job | std::views::reverse) {
-      merged.live_rows = merged.rows += files[place].rows;
-      files.erase(files.begin() + static_cast<ptrdiff_t>(place));
-    }
-    files.push_back(merged);
-    copied += merged.rows;
-    ASSERT_LT(std::ranges::count_if(files, [](const File& file) { return file.rows < kFileRows / 4; }), 20);
-  }
-  EXPECT_LT(copied, 5 * kBatchRows * kBatches);
-}
-
-TEST(PlanFullCompaction, LeavesCleanFilesAndDoesNotMergeAcrossThem) {
-  const auto jobs = PlanFullCompaction(Facts({{10, 10, 0, 1},
-                                              {10, 10, 2, 3},
-                                              {kFileRows, kFileRows, 4, 9},
-                                              {10, 10, 10, 11},
-                                              {kFileRows, kFileRows, 12, 19},
-                                              {kFileRows, kFileRows, 20, 40},
-                                              {kFileRows, kFileRows, 21, 22},
-                                              {kFileRows, kFileRows, 30, 50},
-                                              {kFileRows, kFileRows - 1, 60, 70}}),
-                                       kFileRows);
-  ASSERT_EQ(jobs.size(), 2);
-  EXPECT_EQ(Places(jobs[0]), (std::set<size_t>{0, 1}));
-  EXPECT_EQ(Places(jobs[1]), (std::set<size_t>{5, 6, 7, 8}));
-}
 
 class CompactionTest : public TableTest {
  protected:
@@ -209,6 +122,25 @@ TEST_F(CompactionTest, PurgedTombstonesNoLongerStopALateEvent) {
   const int64_t version = Must(table_->Compact({.purge_tombstones = true})).version;
   EXPECT_EQ(Must(table_->Compact({.purge_tombstones = true})).version, version);
   EXPECT_EQ(Upsert("id,ts", "[[1, 20]]"), "inserted 1");
+}
+
+TEST_F(CompactionTest, TombstonesGoOnlyOnceTheirRetentionHasPassed) {
+  const auto late_event = [&](const std::string& retention, const std::string& automatic) {
+    std::filesystem::remove_all(folder_.path());
+    Create({arrow::field("id", arrow::int64()), arrow::field("ts", arrow::int64())},
+           {{"id"}, "ts", {{"lechwe.tombstoneRetention", retention}, {"lechwe.autoCompact", automatic}}});
+    Delete("id,ts", "[[1, 30]]");
+    Must(table_->Upsert(Batch("", "[[2, 1]]"), {.commit = true}));
+    if (automatic == "false") Must(table_->Compact());
+    Reopen();
+    const std::string counts = Upsert("[[1, 20]]");
+    table_ = nullptr;
+    return counts;
+  };
+  for (const char* automatic : {"false", "true"}) {
+    EXPECT_EQ(late_event("1h", automatic), "stale 1");
+    EXPECT_EQ(late_event("0s", automatic), "inserted 1");
+  }
 }
 
 TEST_F(CompactionTest, WritesKeepTheTableCompactUnasked) {

@@ -1,5 +1,7 @@
 #include "table/upkeep/compact.h"
 
+#include <arrow/type.h>
+
 #include <algorithm>
 #include <array>
 #include <chrono>
@@ -8,11 +10,14 @@
 #include <thread>
 #include <tuple>
 #include <unordered_map>
+#include <utility>
 
+#include "base/memory.h"
 #include "index/sort.h"
 #include "segment/reader.h"
 #include "table/new_segments.h"
-#include "table/read/get.h"
+#include "table/upkeep/copy.h"
+#include "table/upkeep/row_order.h"
 #include "table/upkeep/survey.h"
 
 namespace lechwe {
@@ -20,45 +25,60 @@ namespace {
 
 Status Cancelled() { return Error(ErrorKind::kCancelled, "the compaction was cancelled"); }
 
-roaring::Roaring EveryRow(const SegmentFile& file) {
-  roaring::Roaring rows;
-  rows.addRange(0, file.rows);
-  return rows;
+// Polls, so that it can be stopped while another process holds the lock for long.
+Result<std::unique_ptr<StorageLock>> AwaitTurn(TableState& state, const std::function<bool()>& go_on) {
+  constexpr int kLongestPauseMicros = 5'000;
+  for (int micros = 20;; micros = std::min(micros + 1, kLongestPauseMicros)) {
+    ARROW_ASSIGN_OR_RAISE(auto lock, state.LockWriters(false));
+    if (lock) return lock;
+    if (!go_on()) return Cancelled();
+    std::this_thread::sleep_for(std::chrono::microseconds(micros));
+  }
 }
 
-Result<roaring::Roaring> DeadRowsOf(const Segment& segment) {
-  if (!segment.dead) return roaring::Roaring();
-  ARROW_ASSIGN_OR_RAISE(const roaring::Roaring* dead, segment.dead->bitmap.Get());
-  return *dead;
+// Whether files written under one definition are right under the other, and their buckets and ranges mean the same.
+bool SameLayout(const TableDefinition& a, const TableDefinition& b) {
+  return &a == &b || (a.id == b.id && a.schema->Equals(*b.schema) && a.key == b.key && a.order == b.order &&
+                      a.partition == b.partition && a.tablets.buckets == b.tablets.buckets &&
+                      a.tablets.bucket_by == b.tablets.bucket_by && a.tablets.range_by == b.tablets.range_by);
 }
 
 class Compaction {
  public:
   Compaction(TableState& state, ViewPtr base, const CompactionJob& job)
-      : state_(state), base_(std::move(base)), job_(job), files_(state, base_) {
-    for (const FileFacts& file : job) inputs_.push_back(base_->snapshot->segments[file.segment]);
+      : state_(state),
+        base_(std::move(base)),
+        job_(job),
+        files_(state, base_),
+        copies_(files_, state.storage()),
+        outputs_(copies_.segments()),
+        rows_(job.live_rows()) {
+    for (const Merge& merge : job.merges) {
+      for (const FileFacts& file : merge.files)
+        inputs_.push_back({base_->snapshot->segments[file.segment], static_cast<uint32_t>(file.segment)});
+    }
   }
 
-  Status Copy(int64_t file_rows, const std::function<bool(int64_t)>& go_on) {
-    for (const Segment& input : inputs_) rows_ += input.live_rows();
-    const auto index = base_->index->View(inputs_);
-    ARROW_ASSIGN_OR_RAISE(const auto stream, index->Range({}, std::nullopt));
-    const int64_t files = (rows_ + file_rows - 1) / file_rows;
-    for (int64_t file = 0; file < files; ++file) {
-      if (!go_on(rows_ * file / files)) return Cancelled();
-      const auto count = static_cast<size_t>(rows_ * (file + 1) / files - rows_ * file / files);
-      Vec<RowAddress> addresses;
-      while (addresses.size() < count) {
-        ARROW_ASSIGN_OR_RAISE(const Vec<RowAddress> more, stream->Next(count - addresses.size()));
-        if (more.empty()) return Inconsistent();
-        AppendAll<RowAddress>(addresses, more);
-      }
-      for (RowAddress& address : addresses) address.segment = static_cast<uint32_t>(job_[address.segment].segment);
-      ARROW_RETURN_NOT_OK(WriteFile(addresses));
+  Status Copy(int64_t file_rows, const Clustering& order, const std::function<bool(int64_t)>& go_on) {
+    int64_t done = 0;
+    const auto progress = [&](int64_t rows) { return go_on(done + rows) ? Status::OK() : Cancelled(); };
+    for (std::span<const Merge> rest = job_.merges; !rest.empty();) {
+      ARROW_RETURN_NOT_OK(progress(0));
+      const std::span<const Merge> wave = TakeWave(rest, file_rows);
+      const int64_t memory = MemoryBudget() / 4 / static_cast<int64_t>(std::min(wave.size(), Cores()));
+      ARROW_RETURN_NOT_OK(ParallelFor(wave.size(), [&](size_t i) {
+        CopyTask task{InputsOf(wave[i]), wave[i].live_rows(), file_rows, copies_, progress};
+        // Only the calling thread may report.
+        if (wave.size() > 1) task.progress = [](int64_t /*rows*/) { return Status::OK(); };
+        return wave[i].reorder ? CopyAndSort(task, order, memory, state_.format().index_folder())
+                               : CopyInOrder(task, *base_->index);
+      }));
+      ARROW_RETURN_NOT_OK(copies_.Index());
+      for (const Merge& merge : wave) done += merge.live_rows();
     }
     output_index_ = base_->index->View(outputs_);
     ARROW_RETURN_NOT_OK(files_.AwaitSyncs());
-    return go_on(rows_) ? Status::OK() : Cancelled();
+    return progress(0);
   }
 
   Status Commit(const std::function<bool(int64_t)>& go_on, CompactReport& report) {
@@ -71,7 +91,7 @@ class Compaction {
       ARROW_ASSIGN_OR_RAISE(const bool fits, CatchUp(*newest->snapshot, changes));
       if (!fits || changes.deaths.empty()) return Status::OK();
       if (!lock) {
-        ARROW_ASSIGN_OR_RAISE(lock, AwaitTurn(go_on));
+        ARROW_ASSIGN_OR_RAISE(lock, AwaitTurn(state_, [&] { return go_on(rows_); }));
         continue;
       }
       changes.added = outputs_;
@@ -84,68 +104,57 @@ class Compaction {
   }
 
  private:
-  // Polls, so that it can be stopped while another process holds the lock for long.
-  Result<std::unique_ptr<StorageLock>> AwaitTurn(const std::function<bool(int64_t)>& go_on) const {
-    constexpr int kLongestPauseMicros = 5'000;
-    for (int micros = 20;; micros = std::min(micros + 1, kLongestPauseMicros)) {
-      ARROW_ASSIGN_OR_RAISE(auto lock, state_.LockWriters(false));
-      if (lock) return lock;
-      if (!go_on(rows_)) return Cancelled();
-      std::this_thread::sleep_for(std::chrono::microseconds(micros));
+  struct Input {
+    Segment segment;    // With the dead rows that the outputs reflect so far.
+    uint32_t position;  // In the base.
+  };
+
+  static constexpr size_t kKilledAtOnce = 64 << 10;
+
+  // Takes merges to run side by side: one, or as many as are together no larger than one file.
+  static std::span<const Merge> TakeWave(std::span<const Merge>& merges, int64_t file_rows) {
+    size_t count = 0;
+    for (int64_t rows = 0, bytes = 0; count < merges.size(); ++count) {
+      rows += merges[count].live_rows();
+      bytes += merges[count].live_bytes();
+      if (count > 0 && (rows > file_rows || bytes > MemoryBudget() / 16)) break;
     }
+    return std::exchange(merges, merges.subspan(count)).first(count);
   }
 
-  Status Inconsistent() const {
-    return Corrupt("the index of table {} does not agree with its files, so nothing was compacted; check the table",
-                   state_.storage().location());
-  }
-
-  Status WriteFile(std::span<const RowAddress> addresses) {
-    const TableDefinition& table = base_->definition();
-    Keys keys;
-    Keys orders;
-    ARROW_RETURN_NOT_OK(ReadKeys(*base_, addresses, keys, &orders));
-    // As many rows as were live, and no key twice: so each row is copied once, whatever the index said.
-    if (!keys.view().StrictlyAscending() || (last_key_ && last_key_->view() >= keys[0])) return Inconsistent();
-    last_key_ = OwnedKey(keys[keys.size() - 1]);
-
-    const StoredRows stored(state_.storage(), table.schema, base_->snapshot->segments);
-    ARROW_ASSIGN_OR_RAISE(const int64_t row_bytes, stored.RowBytes(AllColumns(*table.schema), addresses));
-    const SegmentRows rows{std::ssize(addresses), row_bytes, [&](int column, int64_t begin, int64_t end) {
-                             return stored.Take({&column, 1}, addresses.subspan(begin, end - begin));
-                           }};
-    ARROW_RETURN_NOT_OK(files_.AwaitSyncs());  // So that few files are open at once.
-    const std::string path = files_.Name(rows.place);
-    return ParallelFor(2, [&](size_t task) {
-      if (task == 0) return files_.Write(path, rows).Value(&outputs_.emplace_back().file);
-      return files_.Index({{&path, 1}, keys.view(), orders.view()});
-    });
+  TableView InputsOf(const Merge& merge) const {
+    std::vector<Segment> segments;
+    segments.reserve(merge.files.size());
+    for (const FileFacts& file : merge.files) segments.push_back(base_->snapshot->segments[file.segment]);
+    return ViewOfSegments(*base_, std::move(segments));
   }
 
   // Brings the copies up to `newest`, and has `changes` remove the inputs that it still holds. False if it cannot.
   Result<bool> CatchUp(const Snapshot& newest, ChangeSet& changes) {
-    if (newest.definition != base_->snapshot->definition || HasNewForeignFiles(newest)) return false;
-    std::unordered_map<std::string_view, size_t> places;
-    for (size_t i = 0; i < newest.segments.size(); ++i) {
-      places.emplace(newest.segments[i].file->path, i);
-    }
+    if (!SameLayout(*newest.definition, base_->definition()) || HasNewForeignFiles(newest)) return false;
+    std::unordered_map<std::string_view, size_t> positions;
+    for (size_t i = 0; i < newest.segments.size(); ++i) positions.emplace(newest.segments[i].file->path, i);
+    const auto remains = [&](const Input& input) { return positions.contains(input.segment.file->path); };
+    if (std::ranges::none_of(inputs_, remains)) return false;
 
     Vec<RowAddress> died;
-    for (size_t i = 0; i < inputs_.size(); ++i) {
-      Segment& input = inputs_[i];
-      // The rows of a file that has gone are dead, or another compaction has copied them. Either way ours must die.
+    for (auto& [input, position_in_base] : inputs_) {
+      // The rows of a file that has gone are dead, or their range was dropped, or another compaction has copied them.
+      // Either way ours must die.
       const auto all = std::make_shared<const DeadRows>(EveryRow(*input.file));
-      const auto place = places.find(input.file->path);
-      const Segment now = place == places.end() ? Segment{input.file, all} : newest.segments[place->second];
-      if (place != places.end()) changes.deaths.push_back({place->second, all});
+      const auto position = positions.find(input.file->path);
+      const Segment now = position == positions.end() ? Segment{input.file, all} : newest.segments[position->second];
+      if (position != positions.end()) changes.deaths.push_back({position->second, all});
       if (now.dead == input.dead) continue;
       ARROW_ASSIGN_OR_RAISE(const roaring::Roaring before, DeadRowsOf(input));
       ARROW_ASSIGN_OR_RAISE(const roaring::Roaring after, DeadRowsOf(now));
       if (!before.isSubset(after)) return false;  // Another engine restored an old version.
-      for (const uint32_t row : after - before) died.push_back({row, static_cast<uint32_t>(job_[i].segment)});
+      for (const uint32_t row : after - before) {
+        died.push_back({row, position_in_base});
+        if (died.size() == kKilledAtOnce) ARROW_RETURN_NOT_OK(KillCopies(std::exchange(died, {})));
+      }
       input.dead = now.dead;
     }
-    if (changes.deaths.empty()) return true;
     ARROW_RETURN_NOT_OK(KillCopies(died));
     return true;
   }
@@ -165,20 +174,16 @@ class Compaction {
 
   // Finds the copies by key, which costs what has died and needs no map from every old row to its new one.
   Status KillCopies(std::span<const RowAddress> originals) {
-    constexpr size_t kRowsAtOnce = 64 << 10;
+    if (originals.empty()) return Status::OK();
+    ARROW_ASSIGN_OR_RAISE(const Keys unsorted, ReadKeys(*base_, originals));
+    const std::array batches{unsorted.view()};
+    ARROW_ASSIGN_OR_RAISE(const Vec<RowRef> sorted, SortKeys(batches));
+    KeyStates states(base_->definition(), sorted.size());
+    ARROW_RETURN_NOT_OK(output_index_->FindAll(GatherKeys(batches, sorted).view(), states));
     std::map<uint32_t, roaring::Roaring> deaths;
-    for (size_t begin = 0; begin < originals.size(); begin += kRowsAtOnce) {
-      Keys unsorted;
-      ARROW_RETURN_NOT_OK(ReadKeys(*base_, originals.subspan(begin, std::min(kRowsAtOnce, originals.size() - begin)),
-                                   unsorted, nullptr));
-      const std::array batches{unsorted.view()};
-      ARROW_ASSIGN_OR_RAISE(const Vec<RowRef> sorted, SortKeys(batches));
-      KeyStates states(base_->definition(), sorted.size());
-      ARROW_RETURN_NOT_OK(output_index_->FindAll(GatherKeys(batches, sorted).view(), states));
-      for (size_t i = 0; i < sorted.size(); ++i) {
-        if (states.address(i).segment == KeyStates::kAbsent) return Inconsistent();
-        deaths[states.address(i).segment].add(states.address(i).row);
-      }
+    for (size_t i = 0; i < sorted.size(); ++i) {
+      if (states.address(i).segment == KeyStates::kAbsent) return Inconsistent(state_.storage());
+      deaths[states.address(i).segment].add(states.address(i).row);
     }
     for (auto& [output, rows] : deaths) {
       ARROW_ASSIGN_OR_RAISE(const roaring::Roaring earlier, DeadRowsOf(outputs_[output]));
@@ -190,49 +195,71 @@ class Compaction {
   void Report(const ChangeSet& changes, CompactReport& report) const {
     report.files_removed += std::ssize(changes.deaths);
     report.rows_copied += rows_;
-    for (const FileFacts& file : job_) report.dead_rows_dropped += file.rows - file.live_rows;
+    for (const Input& input : inputs_)
+      report.dead_rows_dropped += base_->snapshot->segments[input.position].dead_rows();
     for (const Segment& output : outputs_) {
       report.files_added += output.live_rows() > 0 ? 1 : 0;
       report.bytes_written += output.file->bytes;
     }
-    for (const Segment& input : inputs_) SegmentReader::Forget(*input.file);
+    for (const Input& input : inputs_) SegmentReader::Forget(*input.segment.file);
   }
 
   TableState& state_;
   const ViewPtr base_;
   const CompactionJob& job_;
   NewSegments files_;
-  std::vector<Segment> inputs_;  // With the dead rows that the outputs reflect so far.
-  std::vector<Segment> outputs_;
+  Copies copies_;
+  std::vector<Segment>& outputs_;
+  std::vector<Input> inputs_;
   std::shared_ptr<const IndexView> output_index_;
-  std::optional<OwnedKey> last_key_;
-  int64_t rows_ = 0;
+  const int64_t rows_;
 };
 
-Status PurgeTombstones(TableState& state) {
-  ARROW_ASSIGN_OR_RAISE(const auto lock, state.LockWriters());
+enum class Forget : uint8_t { kOverdue, kExpired, kAll };
+
+// None if there are none to forget.
+Result<std::optional<Tombstones>> TombstonesToKeep(TableState& state, const Snapshot& snapshot, Forget which) {
+  if (which != Forget::kAll && !snapshot.definition->tombstone_retention) return std::nullopt;
+  const Result<Tombstones> tombstones = state.TombstonesOf(snapshot);
+  // Tombstones that cannot be read can still be purged, which lets writes go on.
+  if (which == Forget::kAll) return tombstones.ok() && tombstones->empty() ? std::nullopt : std::optional(Tombstones());
+  ARROW_RETURN_NOT_OK(tombstones);
+  return state.TombstoneFiles(snapshot).Expire(*tombstones, which == Forget::kExpired);
+}
+
+Status ForgetTombstones(TableState& state, Forget which, const std::function<bool()>& go_on) {
+  std::unique_ptr<StorageLock> lock;
   while (true) {
     ARROW_ASSIGN_OR_RAISE(const ViewPtr newest, state.Newest());
     const Snapshot& snapshot = *newest->snapshot;
-    // Tombstones that cannot be read can still be purged, which lets writes go on.
-    if (const auto tombstones = state.TombstonesOf(snapshot); tombstones.ok() && tombstones->empty())
-      return Status::OK();
+    ARROW_ASSIGN_OR_RAISE(const std::optional<Tombstones> kept, TombstonesToKeep(state, snapshot, which));
+    if (!kept) return Status::OK();
+    if (!lock) {
+      if (!go_on()) return Cancelled();
+      ARROW_ASSIGN_OR_RAISE(lock, AwaitTurn(state, go_on));
+      continue;
+    }
     const TombstoneStore store = state.TombstoneFiles(snapshot);
-    ARROW_ASSIGN_OR_RAISE(const ManifestId empty, store.WriteManifest({}, snapshot.tombstones));
+    ARROW_ASSIGN_OR_RAISE(const ManifestId manifest, store.WriteManifest(*kept, snapshot.tombstones));
     NewSegments no_files(state, newest);
     const Result<ViewPtr> committed =
-        no_files.TryCommit(*newest, {.operation = Operation::kCompact, .tombstones = empty});
-    if (!no_files.may_be_committed()) std::ignore = store.Remove(empty);
+        no_files.TryCommit(*newest, {.operation = Operation::kCompact, .tombstones = manifest});
+    if (!no_files.may_be_committed()) std::ignore = store.Remove(manifest);
     if (!committed.ok() || *committed) return committed.status();
   }
 }
 
 }  // namespace
 
+bool TombstonesAreOverdue(TableState& state, const TableView& view) {
+  return TombstonesToKeep(state, *view.snapshot, Forget::kOverdue).ValueOr(std::nullopt).has_value();
+}
+
 Status RunCompaction(TableState& state, const ViewPtr& base, const CompactionJob& job, int64_t file_rows,
                      const std::function<bool(int64_t)>& go_on, CompactReport& report) {
+  if (job.empty()) return ForgetTombstones(state, Forget::kOverdue, [&] { return go_on(0); });
   Compaction compaction(state, base, job);
-  ARROW_RETURN_NOT_OK(compaction.Copy(file_rows, go_on));
+  ARROW_RETURN_NOT_OK(compaction.Copy(file_rows, StandingOrder(base->definition()).value_or(Clustering()), go_on));
   return compaction.Commit(go_on, report);
 }
 
@@ -242,20 +269,24 @@ Result<CompactReport> CompactTable(TableState& state, const CompactOptions& opti
   ARROW_RETURN_NOT_OK(base->snapshot->writable);
   ARROW_ASSIGN_OR_RAISE(const auto lock, state.LockCompaction(true));
   ARROW_ASSIGN_OR_RAISE(base, state.Newest());
-  ARROW_ASSIGN_OR_RAISE(const Survey survey, FullSurvey(*base));
-  const std::vector<CompactionJob> jobs = PlanFullCompaction(survey.files, survey.file_rows);
+  ARROW_ASSIGN_OR_RAISE(const std::optional<Clustering> wanted, WantedOrder(base->definition(), options));
+  const Clustering order = wanted.value_or(Clustering());
+  ARROW_ASSIGN_OR_RAISE(const Survey survey, SurveyForFullCompaction(*base, wanted));
+  const std::vector<CompactionJob> jobs = PlanFullCompaction(survey.files, survey.file_rows, !order.columns.empty());
   int64_t total = 0;
-  for (const CompactionJob& job : jobs) {
-    for (const FileFacts& file : job) total += file.live_rows;
-  }
+  for (const CompactionJob& job : jobs) total += job.live_rows();
 
   CompactReport report;
   const auto go_on = [&](int64_t rows) {
     return !options.on_progress || options.on_progress(report.rows_copied + rows, total);
   };
-  for (const CompactionJob& job : jobs)
-    ARROW_RETURN_NOT_OK(RunCompaction(state, base, job, survey.file_rows, go_on, report));
-  if (options.purge_tombstones) ARROW_RETURN_NOT_OK(PurgeTombstones(state));
+  for (const CompactionJob& job : jobs) {
+    Compaction compaction(state, base, job);
+    ARROW_RETURN_NOT_OK(compaction.Copy(survey.file_rows, order, go_on));
+    ARROW_RETURN_NOT_OK(compaction.Commit(go_on, report));
+  }
+  ARROW_RETURN_NOT_OK(
+      ForgetTombstones(state, options.purge_tombstones ? Forget::kAll : Forget::kExpired, [&] { return go_on(0); }));
   report.version = static_cast<int64_t>(state.Known()->snapshot->version);
   return report;
 }

@@ -22,24 +22,49 @@ struct FileFacts {
                                 static_cast<double>(rows));
   }
 
-  size_t segment;  // Its place in the snapshot.
+  size_t segment;  // Its position in the snapshot.
   int64_t rows;
   int64_t live_rows;
   int64_t bytes;
   std::optional<Range> keys;  // If they were looked up.
+  uint32_t place = 0;         // The same for files of the same Place. The numbers have no gaps.
+  uint32_t cluster = 0;       // The same for files that were clustered together. Zero for a file in key order.
+  bool out_of_order = false;  // Some order is wanted, and the file is not in it.
 };
 
-// How many large files may cover one key.
+// Files of one place, to be rewritten as files that do not overlap.
+struct Merge {
+  int64_t live_rows() const;
+  int64_t live_bytes() const;
+
+  std::vector<FileFacts> files;
+  bool reorder = false;  // Into the order that is wanted. Otherwise a lone file keeps its order, and several the key's.
+};
+
+// Merges that share a commit, and no file.
+struct CompactionJob {
+  bool empty() const { return merges.empty(); }
+  size_t size() const;  // In files.
+  int64_t live_rows() const;
+  int64_t live_bytes() const;
+
+  std::vector<Merge> merges;
+};
+
+// How many large files of a place may cover one key.
 inline constexpr size_t kMostOverlap = 7;
 
-// Files to be merged, in key order, into files of up to `file_rows` rows that do not overlap.
-using CompactionJob = std::vector<FileFacts>;
-
-// The job that pays best, or none if none pays. Each leaves less to do, so taking them in turn comes to an end.
+// The merges that pay best, or none if none pays. Each job leaves less to do, so taking them in turn comes to an end.
+// `file_rows` is the most that a new file holds. Overlaps are found only among files whose keys are known.
 CompactionJob PlanUpkeep(std::span<const FileFacts> files, int64_t file_rows);
 
-// Jobs that share no file, and leave no dead row, no overlap and no small file that has a neighbour to join.
-// Requires the keys of every file.
-std::vector<CompactionJob> PlanFullCompaction(std::span<const FileFacts> files, int64_t file_rows);
+// Jobs that leave no dead row, no file out of order, no overlap and no small file that has a neighbour to join.
+// If the order that is wanted is `clustered`, they leave one cluster in each place.
+std::vector<CompactionJob> PlanFullCompaction(std::span<const FileFacts> files, int64_t file_rows,
+                                              bool clustered = false);
+
+// The positions in `files` of those whose keys each of the two needs.
+std::vector<size_t> KeysForUpkeep(std::span<const FileFacts> files, int64_t file_rows);
+std::vector<size_t> KeysForFullCompaction(std::span<const FileFacts> files, int64_t file_rows);
 
 }  // namespace lechwe

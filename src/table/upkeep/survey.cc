@@ -1,13 +1,16 @@
 #include "table/upkeep/survey.h"
 
-#include <arrow/record_batch.h>
-
 #include <algorithm>
 #include <array>
+#include <string>
+#include <string_view>
+#include <unordered_map>
 
 #include "base/memory.h"
 #include "table/new_segments.h"
 #include "table/read/get.h"
+#include "table/upkeep/live_rows.h"
+#include "table/upkeep/row_order.h"
 
 namespace lechwe {
 namespace {
@@ -20,64 +23,62 @@ int64_t FileRows(int64_t row_bytes, int64_t key_bytes) {
                                         MemoryBudget() / 8 / (kWorkBytesPerRow + 2 * key_bytes)}));
 }
 
-std::vector<int> KeyAndOrder(const TableDefinition& table, bool with_order) {
-  std::vector<int> columns = table.key;
-  if (with_order && table.order) columns.push_back(*table.order);
-  return columns;
-}
-
-}  // namespace
-
-Survey QuickSurvey(const TableView& view) {
-  Survey survey{.file_rows = FileRows(1, 1)};
+Survey ListFiles(const TableView& view, const std::optional<Clustering>& wanted) {
+  const TableDefinition& table = view.definition();
   const std::vector<Segment>& segments = view.snapshot->segments;
-  for (size_t i = 0; i < segments.size(); ++i) {
+  size_t first = segments.size();
+  while (first > 0 && !segments[first - 1].file->foreign) --first;
+
+  const bool has_places = HasPlaces(table);
+  const std::string order = wanted ? OrderName(table, *wanted) : "";
+  std::unordered_map<std::string, uint32_t> places;
+  std::unordered_map<std::string_view, uint32_t> clusters;
+  Survey survey{.file_rows = FileRows(1, 1)};
+  survey.files.reserve(segments.size() - first);
+  for (size_t i = first; i < segments.size(); ++i) {
     const SegmentFile& file = *segments[i].file;
-    if (file.foreign) {
-      survey.files.clear();
-    } else {
-      survey.files.push_back({i, file.rows, segments[i].live_rows(), file.bytes});
-    }
+    FileFacts& facts = survey.files.emplace_back(i, file.rows, segments[i].live_rows(), file.bytes);
+    if (has_places) facts.place = places.try_emplace(file.place.Identity(), places.size()).first->second;
+    if (!file.clustering.empty())
+      facts.cluster = clusters.try_emplace(file.clustering, clusters.size() + 1).first->second;
+    facts.out_of_order = wanted && OrderOfCluster(file.clustering) != order;
   }
   return survey;
 }
 
-Result<Survey> FullSurvey(const TableView& view) {
-  Survey survey = QuickSurvey(view);
+// Opens the largest file, and those that `choose` wants the keys of.
+Result<Survey> Complete(const TableView& view, Survey survey, decltype(KeysForUpkeep) choose) {
   if (survey.files.empty()) return survey;
   const TableDefinition& table = view.definition();
 
   const StoredRows stored(*view.storage, table.schema, view.snapshot->segments);
   const std::array largest{
-      RowAddress{0, static_cast<uint32_t>(std::ranges::max(survey.files, {}, &FileFacts::rows).segment)}};
+      RowAddress{0, static_cast<uint32_t>(std::ranges::max_element(survey.files, {}, &FileFacts::rows)->segment)}};
   ARROW_ASSIGN_OR_RAISE(const int64_t row_bytes, stored.RowBytes(AllColumns(*table.schema), largest));
-  ARROW_ASSIGN_OR_RAISE(const int64_t key_bytes, stored.RowBytes(KeyAndOrder(table, true), largest));
+  ARROW_ASSIGN_OR_RAISE(const int64_t key_bytes, stored.RowBytes(KeyAndOrderColumns(table), largest));
   survey.file_rows = FileRows(row_bytes, key_bytes);
 
-  // Lechwe's files are sorted by key. Their statistics would not do: they are rounded, and know nothing of later
-  // columns.
+  // These files are sorted by key. Their statistics would not do: they are rounded, and know nothing of later columns.
+  const std::vector<size_t> chosen = choose(survey.files, survey.file_rows);
   Vec<RowAddress> ends;
-  for (const FileFacts& file : survey.files) {
-    for (const int64_t row : {int64_t{0}, file.rows - 1})
-      ends.push_back({static_cast<uint32_t>(row), static_cast<uint32_t>(file.segment)});
+  for (const size_t i : chosen) {
+    for (const int64_t row : {int64_t{0}, survey.files[i].rows - 1})
+      ends.push_back({static_cast<uint32_t>(row), static_cast<uint32_t>(survey.files[i].segment)});
   }
-  Keys keys;
-  ARROW_RETURN_NOT_OK(ReadKeys(view, ends, keys, nullptr));
-  for (size_t i = 0; i < survey.files.size(); ++i)
-    survey.files[i].keys = {OwnedKey(keys[2 * i]), OwnedKey(keys[2 * i + 1])};
+  ARROW_ASSIGN_OR_RAISE(const Keys keys, ReadKeys(view, ends));
+  for (size_t i = 0; i < chosen.size(); ++i)
+    survey.files[chosen[i]].keys = {OwnedKey(keys[2 * i]), OwnedKey(keys[2 * i + 1])};
   return survey;
 }
 
-Status ReadKeys(const TableView& view, std::span<const RowAddress> addresses, Keys& keys, Keys* orders) {
-  const TableDefinition& table = view.definition();
-  const std::vector<int> columns = KeyAndOrder(table, orders != nullptr);
-  while (!addresses.empty()) {
-    ARROW_ASSIGN_OR_RAISE(const auto batch, TakeBatch(view, columns, addresses));
-    const std::span arrays(batch->columns());
-    keys.Append(EncodeKeys(arrays.first(table.key.size())).view());
-    if (arrays.size() > table.key.size()) orders->Append(EncodeKeys(arrays.last(1)).view());
-  }
-  return Status::OK();
+}  // namespace
+
+Survey QuickSurvey(const TableView& view) { return ListFiles(view, StandingOrder(view.definition())); }
+
+Result<Survey> FullSurvey(const TableView& view) { return Complete(view, QuickSurvey(view), KeysForUpkeep); }
+
+Result<Survey> SurveyForFullCompaction(const TableView& view, const std::optional<Clustering>& wanted) {
+  return Complete(view, ListFiles(view, wanted), KeysForFullCompaction);
 }
 
 }  // namespace lechwe

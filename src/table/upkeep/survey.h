@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "base/error.h"
@@ -17,11 +18,11 @@ struct Survey {
   int64_t file_rows;  // The most that a new file should hold.
 };
 
-// Reads no file, so it finds no overlaps and takes rows to be short.
+// For PlanUpkeep. The first reads no file, so it finds no overlaps and takes rows to be short.
 Survey QuickSurvey(const TableView& view);
 Result<Survey> FullSurvey(const TableView& view);
 
-// Encodes the keys of the rows, and their order values if `orders` is given.
-Status ReadKeys(const TableView& view, std::span<const RowAddress> addresses, Keys& keys, Keys* orders);
+// For PlanFullCompaction. If no order is `wanted`, each file may stay in the one that it has.
+Result<Survey> SurveyForFullCompaction(const TableView& view, const std::optional<Clustering>& wanted);
 
 }  // namespace lechwe

@@ -97,7 +97,9 @@ void Upkeep::AfterWrite(int64_t rows_written) {
   constexpr int64_t kLargeWriteRows = 100'000;
   const Survey survey = QuickSurvey(*view);
   const bool may_overlap = rows_written > kLargeWriteRows && survey.files.size() > kMostOverlap;
-  if (!may_overlap && PlanUpkeep(survey.files, std::min(survey.file_rows, file_rows_.load())).empty()) return;
+  if (!may_overlap && PlanUpkeep(survey.files, std::min(survey.file_rows, file_rows_.load())).empty() &&
+      !TombstonesAreOverdue(state_, *view))
+    return;
 
   const std::scoped_lock lock(mutex_);
   if (closing_ || view->snapshot->version < resume_at_) return;
@@ -153,16 +155,12 @@ Result<bool> Upkeep::RunOneJob() {
   ARROW_ASSIGN_OR_RAISE(const Survey survey, FullSurvey(*base));
   file_rows_ = survey.file_rows;
   const CompactionJob job = PlanUpkeep(survey.files, survey.file_rows);
-  if (job.empty()) return false;
+  if (job.empty() && !TombstonesAreOverdue(state_, *base)) return false;
 
   // Each job counts for something, so that other writers cannot keep a closing table at work for ever.
   constexpr int64_t kLeastJobBytes = 8 << 20;
-  int64_t bytes = 0;
-  int64_t rows = 0;
-  for (const FileFacts& file : job) {
-    bytes += file.live_bytes();
-    rows += file.live_rows;
-  }
+  const int64_t bytes = job.live_bytes();
+  const int64_t rows = job.live_rows();
   using Clock = std::chrono::system_clock;
   std::optional<Clock::time_point> ready_since;
   std::optional<Clock::time_point> give_up_at;
