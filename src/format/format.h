@@ -71,6 +71,16 @@ struct TableFiles {
   std::vector<std::string> log;
 };
 
+// What the log says of one commit.
+struct CommitRecord {
+  Version version{};
+  std::optional<int64_t> unix_millis;  // Some engines do not record it.
+  std::string operation;
+  std::string engine;
+  std::map<std::string, std::string> parameters;
+  std::map<std::string, std::string> metrics;
+};
+
 // Writer ids that start so are Lechwe's own.
 inline constexpr std::string_view kReservedWriterPrefix = "lechwe.";
 
@@ -96,6 +106,14 @@ class Format {
   // The newest version, which is `known` itself if nothing has been committed since. Every read calls this, so that
   // case costs one look at storage.
   virtual Result<SnapshotPtr> Refresh(const SnapshotPtr& known) = 0;
+
+  // ErrorKind::kNotFound if it does not exist yet, or is no longer available. Its data files may be gone even so.
+  // Given an `earlier` version that is close, it reads only the commits between, and shares what has not changed.
+  virtual Result<SnapshotPtr> LoadVersion(Version version, const SnapshotPtr& earlier = nullptr) = 0;
+  // The newest version that was committed at or before a time. ErrorKind::kNotFound if the log has none.
+  virtual Result<Version> VersionAt(int64_t unix_millis) = 0;
+  // The commits that the log still has, newest first, and `most` of them at most.
+  virtual Result<std::vector<CommitRecord>> History(size_t most = SIZE_MAX) = 0;
 
   // A name for a data file that no one else will choose.
   virtual std::string NewSegmentPath(const TableDefinition& table, const Place& place) const = 0;

@@ -9,6 +9,7 @@
 
 #include "base/memory.h"
 #include "index/sort.h"
+#include "schema/physical.h"
 #include "segment/reader.h"
 
 namespace lechwe {
@@ -21,8 +22,8 @@ std::string RunFolder::PathOf(const std::string& segment_path) const {
 std::string RunFolder::OwnerOf(const std::string& segment_path) const {
   // With the columns, so that runs made under another definition are rebuilt.
   std::string owner = table->id + " " + segment_path;
-  for (const int column : table->key) owner += " key " + table->schema->field(column)->ToString();
-  if (table->order) owner += " order " + table->schema->field(*table->order)->ToString();
+  for (const int column : table->key) owner += " key " + FileSchema(*table).field(column)->ToString();
+  if (table->order) owner += " order " + FileSchema(*table).field(*table->order)->ToString();
   return owner;
 }
 

@@ -1,15 +1,32 @@
-// A table's columns as its format stores them, which users never see.
+// A table's columns as its format stores them. Data files, statistics and caches go by these, and users never see them.
 #pragma once
 
 #include <arrow/type_fwd.h>
 
+#include <cstdint>
 #include <memory>
+#include <string>
+
+#include "schema/definition.h"
 
 namespace lechwe {
+
+// In the metadata of a physical field: its Parquet field id, and a mark on the `value` field of a variant.
+inline constexpr const char* kFieldIdKey = "PARQUET:field_id";
+inline constexpr const char* kVariantKey = "lechwe.variant";
+
+// With a mapping, a field has a physical name and an id that outlast a rename, and that no other field ever gets.
+enum class ColumnMapping : uint8_t { kNone, kByName, kById };
 
 struct PhysicalSchema {
   // The table's fields, nested ones too, in the same order but under the names that data files give them.
   std::shared_ptr<arrow::Schema> schema;
+  ColumnMapping mapping = ColumnMapping::kNone;
+  std::string text;  // In the format's own notation, with all that the schema above leaves out.
 };
+
+inline const arrow::Schema& FileSchema(const TableDefinition& table) {
+  return table.physical ? *table.physical->schema : *table.schema;
+}
 
 }  // namespace lechwe

@@ -215,6 +215,25 @@ std::vector<std::string> NamesIn(const Properties& properties, const char* prope
   return names;
 }
 
+Properties RenameColumnsIn(const Properties& properties, const std::function<std::string(const std::string&)>& rename) {
+  constexpr std::array kLists{kKeyProperty, kOrderProperty, kBucketByProperty, kRangeByProperty, kClusterByProperty};
+  Properties renamed;
+  for (const auto& [name, value] : properties) {
+    if (std::ranges::count(kLists, name) > 0) {
+      std::vector<std::string> columns = NamesIn(properties, name.c_str());
+      std::ranges::transform(columns, columns.begin(), rename);
+      if (std::erase(columns, "") == 0 || !columns.empty()) renamed[name] = fmt::to_string(fmt::join(columns, ","));
+    } else if (name.starts_with(kEncodingPrefix) || name.starts_with(kCodecPrefix)) {
+      const std::string prefix(name.starts_with(kCodecPrefix) ? kCodecPrefix : kEncodingPrefix);
+      if (const std::string column = rename(name.substr(prefix.size())); !column.empty())
+        renamed[prefix + column] = value;
+    } else {
+      renamed[name] = value;
+    }
+  }
+  return renamed;
+}
+
 Result<std::vector<int>> FindSimpleColumns(const arrow::Schema& schema, const std::vector<std::string>& names) {
   std::vector<int> columns;
   for (const std::string& name : names) {

@@ -4,6 +4,7 @@
 #include <arrow/type_fwd.h>
 
 #include <array>
+#include <functional>
 #include <map>
 #include <string>
 #include <string_view>
@@ -32,6 +33,9 @@ std::map<std::string, Status> ReadSettings(TableDefinition& table);
 
 // The names in a property, which has commas between them. Empty if it is not set.
 std::vector<std::string> NamesIn(const Properties& properties, const char* property);
+
+// The properties, with each column that they name called what `rename` gives. Empty leaves the column out.
+Properties RenameColumnsIn(const Properties& properties, const std::function<std::string(const std::string&)>& rename);
 
 // Refuses a nested column, and one that is named twice.
 Result<std::vector<int>> FindSimpleColumns(const arrow::Schema& schema, const std::vector<std::string>& names);

@@ -2,6 +2,7 @@
 
 #include <arrow/extension_type.h>
 #include <arrow/type.h>
+#include <arrow/type_traits.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -134,6 +135,30 @@ Result<TypePtr> StoredType(const TypePtr& type) { return StoredTypeAt(type, 0); 
 
 bool IsInstant(const arrow::DataType& type) {
   return type.id() == Type::TIMESTAMP && !static_cast<const arrow::TimestampType&>(type).timezone().empty();
+}
+
+bool Widens(const arrow::DataType& from, const arrow::DataType& to) {
+  const bool integer = arrow::is_signed_integer(from.id());
+  switch (to.id()) {
+    case Type::INT16:
+    case Type::INT32:
+    case Type::INT64:
+      return integer && from.byte_width() < to.byte_width();
+    case Type::DOUBLE:
+      return from.id() == Type::FLOAT || (integer && from.id() != Type::INT64);
+    case Type::TIMESTAMP:
+      return from.id() == Type::DATE32 && !IsInstant(to);
+    case Type::DECIMAL128: {
+      const auto& wide = static_cast<const arrow::DecimalType&>(to);
+      const int whole_digits = wide.precision() - wide.scale();
+      if (integer) return whole_digits >= (from.id() == Type::INT64 ? 20 : 10);
+      if (from.id() != Type::DECIMAL128 || from.Equals(to)) return false;
+      const auto& narrow = static_cast<const arrow::DecimalType&>(from);
+      return wide.scale() >= narrow.scale() && whole_digits >= narrow.precision() - narrow.scale();
+    }
+    default:
+      return false;
+  }
 }
 
 std::string TypeName(const arrow::DataType& type) {

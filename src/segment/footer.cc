@@ -2,16 +2,14 @@
 
 #include <arrow/type.h>
 #include <arrow/type_traits.h>
-#include <arrow/util/string.h>
 #include <parquet/arrow/schema.h>
 #include <parquet/metadata.h>
 
 #include <algorithm>
-#include <cmath>
-#include <unordered_map>
 
 #include "base/bytes.h"
 #include "segment/encodings.h"
+#include "segment/field_match.h"
 #include "segment/libparquet.h"
 #include "segment/page_decoder.h"
 
@@ -40,12 +38,12 @@ Status MapColumns(const SegmentFile& file, Footer& footer) {
   const parquet::SchemaDescriptor& stored = *footer.metadata->schema();
   std::shared_ptr<arrow::Schema> found;
   ARROW_RETURN_NOT_OK(parquet::arrow::FromParquetSchema(&stored, ArrowTypeProperties(), nullptr, &found));
-  std::unordered_map<std::string, FileColumn> by_name;
-  int first_leaf = 0;
-  for (int field = 0; field < found->num_fields(); ++field) {
-    const int leaves = CountLeaves(*stored.group_node()->field(field));
-    by_name[arrow::internal::AsciiToLower(found->field(field)->name())] = {field, first_leaf, leaves};
-    first_leaf += leaves;
+  ARROW_ASSIGN_OR_RAISE(const std::vector<int> places,
+                        MatchFileFields(footer.physical.schema->fields(), found->fields(), footer.physical.mapping));
+  std::vector<FileColumn> in_file;
+  for (int field = 0, first_leaf = 0; field < found->num_fields(); ++field) {
+    in_file.push_back({field, first_leaf, CountLeaves(*stored.group_node()->field(field))});
+    first_leaf += in_file.back().leaves;
   }
   footer.columns.resize(footer.schema->num_fields());
   for (int i = 0; i < footer.schema->num_fields(); ++i) {
@@ -55,7 +53,7 @@ Status MapColumns(const SegmentFile& file, Footer& footer) {
       column.constant = file.place.partition[part - file.partition_columns.begin()];
       continue;
     }
-    column = by_name[arrow::internal::AsciiToLower(field.name())];
+    if (places[i] >= 0) column = in_file[places[i]];
     if (column.field < 0 && !field.nullable()) return Corrupt("it lacks the NOT NULL column '{}'", field.name());
     if (column.leaves != 1) continue;
     const parquet::ColumnDescriptor& leaf = *stored.Column(column.first_leaf);
@@ -69,6 +67,9 @@ Status MapColumns(const SegmentFile& file, Footer& footer) {
 }  // namespace
 
 Status Footer::Read(const ReadableFile& contents, const SegmentFile& file) {
+  physical.schema = file.physical ? file.physical->schema : schema;
+  if (file.physical) physical.mapping = file.physical->mapping;
+  LECHWE_CHECK(physical.schema->num_fields() == schema->num_fields());
   Bytes tail;
   ARROW_RETURN_NOT_OK(ReadRange(contents, contents.size() - 8, 8, tail));
   if (BytesOf(tail).substr(4) != "PAR1") return Corrupt("it does not end as a Parquet file does");
@@ -102,12 +103,6 @@ Status ReadRange(const ReadableFile& file, int64_t offset, int64_t bytes, Bytes&
   const size_t needed = out.size() + bytes + kBitPackedSlack;
   if (needed > out.capacity()) Reserve(out, needed + out.size());
   return file.Read(offset, {reinterpret_cast<uint8_t*>(Extend(out, bytes)), static_cast<size_t>(bytes)});
-}
-
-ColumnStatistics ConstantStatistics(const Value& value, int64_t rows) {
-  if (std::holds_alternative<std::monostate>(value)) return {.nulls = rows};
-  if (const auto* number = std::get_if<double>(&value); number != nullptr && std::isnan(*number)) return {.nulls = 0};
-  return {value, value, 0};
 }
 
 }  // namespace lechwe

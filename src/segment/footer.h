@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/vec.h"
+#include "schema/physical.h"
 #include "segment/cell.h"
 #include "segment/segment.h"
 #include "storage/storage.h"
@@ -35,6 +36,7 @@ struct Footer {
 
   std::string path;  // For messages.
   std::shared_ptr<arrow::Schema> schema;
+  PhysicalSchema physical;  // Without its text.
   CacheId cache_id = NewCacheId();
   int64_t bytes = 0;  // In the file.
   std::shared_ptr<parquet::FileMetaData> metadata;
@@ -45,8 +47,5 @@ struct Footer {
 
 // Appends to `out`, and leaves room after it for decoders that read past the end.
 Status ReadRange(const ReadableFile& file, int64_t offset, int64_t bytes, Bytes& out);
-
-// Of a column that holds one value, perhaps NULL, in all its rows.
-ColumnStatistics ConstantStatistics(const Value& value, int64_t rows);
 
 }  // namespace lechwe

@@ -238,6 +238,9 @@ Status GatherValues(Chunks chunks, Refs refs, arrow::ArrayData& out) {
 
 // A NOT NULL field of a NULL struct comes out as zero or empty.
 Result<std::shared_ptr<arrow::ArrayData>> GatherData(const arrow::Field& field, Chunks chunks, Refs refs) {
+  if (field.type()->id() == arrow::Type::NA) {
+    return arrow::ArrayData::Make(field.type(), std::ssize(refs), {nullptr}, std::ssize(refs));
+  }
   auto out = arrow::ArrayData::Make(field.type(), std::ssize(refs), {nullptr});
   const auto has_nulls = [](const auto& chunk) { return !chunk || chunk->null_count() > 0; };
   if (field.nullable() && std::ranges::any_of(chunks, has_nulls)) {

@@ -2,11 +2,8 @@
 #include "segment/reader.h"
 
 #include <arrow/array/array_primitive.h>
-#include <arrow/array/builder_base.h>
-#include <arrow/array/util.h>
 #include <arrow/compute/api_vector.h>
 #include <arrow/datum.h>
-#include <arrow/scalar.h>
 #include <arrow/type.h>
 #include <arrow/type_traits.h>
 #include <fmt/format.h>
@@ -19,7 +16,8 @@
 
 #include "base/memory.h"
 #include "base/parallel.h"
-#include "schema/conform.h"
+#include "segment/constant.h"
+#include "segment/field_match.h"
 #include "segment/libparquet.h"
 #include "segment/open_files.h"
 #include "segment/page_decoder.h"
@@ -44,15 +42,6 @@ Vec<uint32_t> ListSelected(const arrow::BooleanArray* selection, int64_t first_r
   }
   rows.pop_back();
   return rows;
-}
-
-Result<std::shared_ptr<arrow::Scalar>> ScalarOf(const Value& value, const std::shared_ptr<arrow::DataType>& type) {
-  if (const auto* number = std::get_if<int64_t>(&value)) return arrow::MakeScalar(type, *number);
-  if (const auto* number = std::get_if<double>(&value)) return arrow::MakeScalar(type, *number);
-  if (const auto* flag = std::get_if<bool>(&value)) return arrow::MakeScalar(*flag);
-  if (const auto* text = std::get_if<std::string>(&value))
-    return arrow::MakeScalar(type, arrow::Buffer::FromString(*text));
-  return std::make_shared<arrow::Decimal128Scalar>(std::get<arrow::Decimal128>(value), type);
 }
 
 }  // namespace
@@ -111,14 +100,7 @@ Result<LeafPages> SegmentReader::ReadLeaf(int group, int leaf) const {
 }
 
 SegmentReader::ArrayResult SegmentReader::Constant(int column, int64_t rows) const {
-  if (const Value& value = footer_->columns[column].constant; !std::holds_alternative<std::monostate>(value)) {
-    ARROW_ASSIGN_OR_RAISE(const auto scalar, ScalarOf(value, footer_->schema->field(column)->type()));
-    return arrow::MakeArrayFromScalar(*scalar, rows);
-  }
-  // Unlike MakeArrayOfNull, a builder leaves the NOT NULL fields of a NULL struct valid.
-  ARROW_ASSIGN_OR_RAISE(const auto builder, arrow::MakeBuilder(footer_->schema->field(column)->type()));
-  ARROW_RETURN_NOT_OK(builder->AppendNulls(rows));
-  return builder->Finish();
+  return ConstantArray(footer_->columns[column].constant, footer_->schema->field(column)->type(), rows);
 }
 
 SegmentReader::ArrayResult SegmentReader::Decode(PageDecoder& decoder, int column, std::vector<LeafPages> leaves,
@@ -129,7 +111,8 @@ SegmentReader::ArrayResult SegmentReader::Decode(PageDecoder& decoder, int colum
   ARROW_ASSIGN_OR_RAISE(auto values, decoder.Decode(place.field, place.first_leaf, std::move(leaves), rows));
   if (!field.nullable() && values->null_count() > 0) return Corrupt("a NOT NULL column holds NULL");
   // Other engines may store a column in another form, and libparquet gives nested types names of its own.
-  return place.cells && values->type()->Equals(field.type()) ? values : ConformColumn(values, field, {});
+  if (place.cells && values->type()->Equals(field.type())) return values;
+  return FromFile(values, field, *footer_->physical.schema->field(column)->type(), footer_->physical.mapping);
 }
 
 Result<arrow::ArrayVector> SegmentReader::ReadGroup(int group, std::span<const int> columns,

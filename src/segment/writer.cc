@@ -18,8 +18,8 @@
 #include "base/memory.h"
 #include "base/parallel.h"
 #include "segment/cell.h"
+#include "segment/constant.h"
 #include "segment/encoded_column.h"
-#include "segment/footer.h"
 #include "segment/libparquet.h"
 
 namespace lechwe {

@@ -84,6 +84,24 @@ TEST_F(CheckpointTest, AMultiPartCheckpointCountsOnlyWhenWhole) {
   ExpectHistory();
 }
 
+TEST_F(CheckpointTest, AV2CheckpointNeedsAllItsSidecars) {
+  MakeHistory();
+  const auto table = ReadParquet(Checkpoint(3));
+  const std::string sidecar = "_delta_log/_sidecars/a b.parquet";
+  WriteParquet(sidecar, *Must(table->SelectColumns({table->schema()->GetFieldIndex("add")})));
+  Write("_delta_log/00000000000000000003.checkpoint.80a083e8-7026-4e79-81be-64bd76c43a11.json",
+        Read(Entry(0)) + R"({"checkpointMetadata":{"version":3}}
+{"txn":{"appId":"job","version":5}}
+{"txn":{"appId":"lechwe.tombstones","version":9}}
+{"sidecar":{"path":"file:/moved/_delta_log/_sidecars/a%20b.parquet","sizeInBytes":1,"modificationTime":1}})");
+  Must(storage_->Remove(Checkpoint(3)));
+  RemoveEntriesThrough(3);
+  ExpectHistory();
+  EXPECT_THAT(Must(format_->ListFiles(Reopen())).needed, testing::Contains(sidecar));
+  Must(storage_->Remove(sidecar));
+  EXPECT_THAT(TryReopen(), FailsWith(ErrorKind::kCorrupt, sidecar));
+}
+
 TEST_F(CheckpointTest, ADamagedCheckpointFallsBackToTheLogOnlyIfThatIsWhole) {
   MakeHistory();
   std::string bytes = Read(Checkpoint(3));

@@ -128,6 +128,36 @@ TEST_F(ReadingTest, PathsThatLeaveTheTableAreRefused) {
   }
 }
 
+TEST_F(ReadingTest, AnAbsolutePathWillDoIfItIsInsideTheTable) {
+  VectorFileWriter writer;
+  const VectorDescriptor vector = Must(writer.Add({1}));
+  Must(writer.Write(*storage_));
+  WriteForeign();
+  for (const std::string& root : {folder_ / "t", "file:" + folder_ / "t", "file://" + folder_ / "t"}) {
+    WriteAdd(root + "/a%20b", fmt::format(R"(,"deletionVector":{{"storageType":"p","pathOrInlineDv":"{}/{}",)"
+                                          R"("offset":1,"sizeInBytes":{},"cardinality":1}})",
+                                          root, writer.path(), vector.bytes));
+    EXPECT_EQ(RowsOf(Reopen()), (LiveRows{{"a b", {0, 2, 3}}}));
+    for (const char* rest : {"2/a", "/../a"}) {
+      WriteAdd(root + rest);
+      EXPECT_THAT(TryReopen(), FailsWith(ErrorKind::kUnsupported, "inside the table"));
+    }
+  }
+}
+
+TEST_F(ReadingTest, TheInlineVectorThatTheProtocolGivesIsRead) {
+  const VectorDescriptor vector{"i", "wi5b=000010000siXQKl0rr91000f55c8Xg0@@D72lkbi5=-{L", std::nullopt, 40, 6};
+  EXPECT_EQ(Must(ReadVector(*storage_, vector, 30)), (roaring::Roaring{3, 4, 7, 11, 18, 29}));
+}
+
+TEST_F(ReadingTest, ALogCompactionFileStandsInForEntriesThatAreGone) {
+  Create();
+  for (const char* path : {"a", "b", "c"}) Add(path);
+  Write("_delta_log/00000000000000000001.00000000000000000002.compacted.json", Read(Entry(1)) + Read(Entry(2)));
+  Must(storage_->Remove(Entry(2)));
+  EXPECT_THAT(PathsOf(Reopen()), testing::ElementsAre("a", "b", "c"));
+}
+
 TEST_F(ReadingTest, ARemoveMatchesItsAddHoweverThePathIsEscaped) {
   WriteForeign();
   WriteAdd("a+b%20c");
@@ -166,11 +196,10 @@ TEST_F(ReadingTest, TheUnusedFieldsOfAnAddSurviveNewDeadRowsAndACheckpoint) {
 
 TEST_F(ReadingTest, WhatCannotBeReadIsRefusedByName) {
   const std::map<std::string, Foreign> tables = {
-      {"v2Checkpoint", {.reader_feature = "v2Checkpoint"}},
       {"catalogManaged", {.reader_feature = "catalogManaged"}},
-      {"'variant'", {.reader_feature = "variantType", .type = "variant"}},
       {"decimal(39,0)", {.type = "decimal(39,0)"}},
-      {"columnMapping", {.configuration = R"("delta.columnMapping.mode":"name")"}}};
+      {"from string to long", {.column_metadata = R"("delta.typeChanges":[{"fromType":"string","toType":"long"}])"}},
+      {"mode=other", {.reader_feature = "columnMapping", .configuration = R"("delta.columnMapping.mode":"other")"}}};
   for (const auto& [name, table] : tables) {
     WriteForeign(table);
     EXPECT_THAT(TryReopen(), FailsWith(ErrorKind::kUnsupported, name));

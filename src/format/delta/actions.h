@@ -182,11 +182,20 @@ struct Domain {
   }
 };
 
-// Calls visit(an empty action) for each kind that makes up a table's state, until one call gives false.
+// In a V2 checkpoint: a Parquet file that holds some of its adds and removes.
+struct Sidecar {
+  static constexpr std::string_view kName = "sidecar";
+
+  std::string path;  // A URI.
+
+  static constexpr auto Fields() { return std::tuple(Field("path", &Sidecar::path)); }
+};
+
+// Calls visit(an empty action) for each kind that leads to a table's state, until one call gives false.
 template <typename Visit>
 bool AllActionKinds(Visit&& visit) {
   return visit(AddFile()) && visit(RemoveFile()) && visit(Transaction()) && visit(Metadata()) && visit(Protocol()) &&
-         visit(Domain());
+         visit(Domain()) && visit(Sidecar());
 }
 
 // Only written: what other engines put here has no fixed form.

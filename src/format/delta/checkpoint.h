@@ -1,9 +1,10 @@
-// A classic checkpoint is Parquet with a struct column for each kind of action, and one action in each row
-// (PROTOCOL.md, "Checkpoint Schema").
+// A checkpoint is Parquet with a struct column for each kind of action, and one action in each row (PROTOCOL.md,
+// "Checkpoint Schema"). A V2 checkpoint may be JSON instead, and may leave its files to sidecars, which are Parquet.
 #pragma once
 
 #include <cstdint>
-#include <memory>
+#include <string>
+#include <vector>
 
 #include "base/error.h"
 #include "format/delta/log_folder.h"
@@ -15,8 +16,13 @@ namespace lechwe::delta {
 // In the footer of a checkpoint whose files are listed oldest first.
 inline constexpr const char* kOrderedCheckpointKey = "lechwe.ordered";
 
-// Applies the checkpoint to an empty state, and gives its size in bytes. Damage is ErrorKind::kCorrupt.
-Result<int64_t> ReadCheckpoint(Storage& storage, const CheckpointFiles& checkpoint, LogState& state);
+struct CheckpointContents {
+  int64_t bytes = 0;  // Of all its files.
+  std::vector<std::string> sidecars;
+};
+
+// Applies the checkpoint to an empty state. Damage is ErrorKind::kCorrupt.
+Result<CheckpointContents> ReadCheckpoint(Storage& storage, const CheckpointFiles& checkpoint, LogState& state);
 
 // Writes one file and points the hint to it. Removes from before `removes_since` have expired, and are left out.
 Result<CheckpointHint> WriteCheckpoint(Storage& storage, Version version, const LogState& state, int64_t removes_since);

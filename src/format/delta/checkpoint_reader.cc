@@ -15,16 +15,16 @@
 #include <algorithm>
 
 #include "format/delta/checkpoint.h"
+#include "format/delta/log_entry.h"
+#include "format/delta/parsed_statistics.h"
 #include "format/delta/paths.h"
-#include "format/delta/statistics.h"
 
 namespace lechwe::delta {
 namespace {
 
 using ArrayPtr = std::shared_ptr<arrow::Array>;
 
-// Of statistics in the form of a struct, only the count of rows is read.
-constexpr std::string_view kParsedRowCount = "add.stats_parsed.numRecords";
+constexpr std::string_view kParsedStatistics = "stats_parsed";
 
 // Column<T> reads values of T from an array. Bind checks the array's type, and takes null for an absent column.
 // Read leaves `out` alone where there is no value, and gives false if a required field within it has none.
@@ -147,6 +147,7 @@ class CheckpointReader {
     properties.set_page_checksum_verification(true);
     parquet::ArrowReaderProperties arrow_properties;
     arrow_properties.set_pre_buffer(false);
+    arrow_properties.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
     parquet::arrow::FileReaderBuilder builder;
     ARROW_RETURN_NOT_OK(builder.Open(std::make_shared<arrow::io::BufferReader>(std::move(bytes)), properties));
     ARROW_ASSIGN_OR_RAISE(const auto reader, builder.properties(arrow_properties)->Build());
@@ -174,15 +175,18 @@ class CheckpointReader {
   }
 
  private:
-  static bool AllRemoves(const parquet::RowGroupMetaData& group) {
-    const int leaf = group.schema()->ColumnIndex("remove.path");
-    if (leaf < 0) return false;
-    const auto statistics = group.ColumnChunk(leaf)->statistics();
-    return statistics && statistics->HasNullCount() && statistics->null_count() == 0;
+  // None if the file does not say.
+  static std::optional<int64_t> CountNulls(const parquet::RowGroupMetaData& group, const std::string& column) {
+    const int leaf = group.schema()->ColumnIndex(column);
+    if (leaf < 0) return group.num_rows();
+    const auto statistics = group.ColumnChunk(leaf)->encoded_statistics();
+    return statistics && statistics->has_null_count ? std::optional(statistics->null_count) : std::nullopt;
   }
 
   std::vector<int> WantedLeaves(const parquet::RowGroupMetaData& group) const {
-    const bool all_removes = AllRemoves(group);
+    const bool all_removes = CountNulls(group, "remove.path") == 0;
+    const std::optional<int64_t> not_adds = CountNulls(group, "add.path");
+    const bool all_have_text = not_adds && not_adds == CountNulls(group, "add.stats");
     std::vector<int> leaves;
     for (int leaf = 0; leaf < group.schema()->num_columns(); ++leaf) {
       const auto path = group.schema()->Column(leaf)->path();
@@ -193,15 +197,13 @@ class CheckpointReader {
         return names[0] != Action::kName ||
                AllFields<Action>([&](const auto& field, size_t) { return field.name != names[1]; });
       });
-      if (!unknown || names[0] == "sidecar" || path->ToDotString() == kParsedRowCount) leaves.push_back(leaf);
+      if (!unknown || (names[0] == AddFile::kName && names[1] == kParsedStatistics && !all_have_text))
+        leaves.push_back(leaf);
     }
     return leaves;
   }
 
   Status ReadBatch(const arrow::RecordBatch& batch) {
-    if (const ArrayPtr sidecars = batch.GetColumnByName("sidecar"); sidecars && !AllNull(*sidecars)) {
-      return Corrupt("its files are listed in sidecars, which need the Delta feature 'v2Checkpoint'");
-    }
     Status status;
     AllActionKinds([&]<typename Action>(const Action&) {
       const ArrayPtr array = batch.GetColumnByName(std::string(Action::kName));
@@ -214,17 +216,14 @@ class CheckpointReader {
   template <typename Action>
   Status ReadActions(const ArrayPtr& array) {
     Column<Action> column;
-    Column<std::optional<int64_t>> row_counts;
     ARROW_RETURN_NOT_OK(column.Bind(array));
-    ARROW_RETURN_NOT_OK(row_counts.Bind(Child(Child(array, "stats_parsed"), "numRecords")));
+    const ParsedStatistics parsed(Child(array, kParsedStatistics));
     for (int64_t row = 0; row < array->length(); ++row) {
       if (!column.Has(row)) continue;
       Action action;
       if (!column.Read(row, action)) return Corrupt("an action lacks a required field");
       if constexpr (std::is_same_v<Action, AddFile>) {
-        std::optional<int64_t> rows;
-        row_counts.Read(row, rows);
-        if (!action.stats && rows) action.stats = WidenStatistics(std::nullopt, *rows);
+        if (!action.stats) action.stats = parsed.ToText(row);
         adds_.push_back(std::move(action));
       } else {
         state_.Apply(std::move(action));
@@ -242,16 +241,21 @@ class CheckpointReader {
 
 }  // namespace
 
-Result<int64_t> ReadCheckpoint(Storage& storage, const CheckpointFiles& checkpoint, LogState& state) {
+Result<CheckpointContents> ReadCheckpoint(Storage& storage, const CheckpointFiles& checkpoint, LogState& state) {
   CheckpointReader reader(state);
-  int64_t bytes = 0;
-  for (const std::string& path : checkpoint.paths) {
+  CheckpointContents contents;
+  const auto read = [&](const std::string& path) -> Status {
     ARROW_ASSIGN_OR_RAISE(auto part, Needed(storage.Map(path)));
-    bytes += part->size();
-    ARROW_RETURN_NOT_OK(Damaged(storage, path, reader.ReadPart(std::move(part))));
-  }
+    contents.bytes += part->size();
+    return Damaged(
+        storage, path,
+        path.ends_with(".json") ? ApplyEntry(std::string_view(*part), state) : reader.ReadPart(std::move(part)));
+  };
+  for (const std::string& path : checkpoint.paths) ARROW_RETURN_NOT_OK(read(path));
+  for (const Sidecar& sidecar : state.TakeSidecars())
+    ARROW_RETURN_NOT_OK(read(contents.sidecars.emplace_back(SidecarPath(sidecar.path))));
   reader.Finish();
-  return bytes;
+  return contents;
 }
 
 }  // namespace lechwe::delta

@@ -18,6 +18,7 @@ using arrow::bit_util::ToBigEndian;
 
 constexpr std::string_view kFileVersion = "\x01";
 constexpr uint32_t kMagic = 1681511377;
+constexpr uint32_t kOlderMagic = kMagic - 1;
 constexpr size_t kDataHeaderBytes = 16;  // With one bucket.
 constexpr size_t kFramingBytes = 8;
 constexpr size_t kIdCharacters = 20;
@@ -38,18 +39,6 @@ bool Take(std::string_view& bytes, T& value) {
 
 std::string FileName(const Uuid& id) { return "deletion_vector_" + id.ToString() + ".bin"; }
 
-// From "<optional folder><Z85 of a UUID>".
-Result<std::string> FilePath(std::string_view place) {
-  const size_t folder = place.size() - std::min(place.size(), kIdCharacters);
-  const std::optional<std::string> bytes = DecodeZ85(place.substr(folder));
-  Uuid id;
-  if (!bytes || bytes->size() != id.bytes.size()) return Corrupt("{:?} does not name a deletion vector", place);
-  std::ranges::copy(*bytes, id.bytes.begin());
-  if (folder == 0) return FileName(id);
-  ARROW_RETURN_NOT_OK(CheckInsideTable(place.substr(0, folder)));
-  return std::string(place.substr(0, folder)) + '/' + FileName(id);
-}
-
 Result<roaring::Roaring> TakeBitmap(std::string_view& data) {
   const size_t bytes = roaring::api::roaring_bitmap_portable_deserialize_size(data.data(), data.size());
   auto* raw = bytes == 0 ? nullptr : roaring::api::roaring_bitmap_portable_deserialize_safe(data.data(), bytes);
@@ -65,13 +54,18 @@ Result<roaring::Roaring> TakeBitmap(std::string_view& data) {
 Result<roaring::Roaring> DecodeData(std::string_view data, int64_t cardinality, int64_t rows) {
   uint32_t magic = 0;
   uint64_t buckets = 0;
-  if (!Take(data, magic) || magic != kMagic || !Take(data, buckets)) {
+  if (!Take(data, magic)) return Corrupt("a deletion vector is cut off");
+  const bool older = magic != kMagic;
+  if (uint32_t count = 0; (magic == kOlderMagic || FromBigEndian(magic) == kOlderMagic) && Take(data, count)) {
+    buckets = magic == kOlderMagic ? count : FromBigEndian(count);
+  } else if (older || !Take(data, buckets)) {
     return Corrupt("a deletion vector does not start as one should");
   }
   roaring::Roaring dead;
-  for (; buckets > 0; --buckets) {
+  for (uint64_t place = 0; place < buckets; ++place) {
     uint32_t high = 0;
     if (!Take(data, high)) return Corrupt("a deletion vector is cut off");
+    if (older) high = static_cast<uint32_t>(place);
     ARROW_ASSIGN_OR_RAISE(roaring::Roaring bucket, TakeBitmap(data));
     if (bucket.isEmpty()) continue;
     if (high != 0 || bucket.maximum() >= rows) {
@@ -137,16 +131,27 @@ Status VectorFileWriter::Write(Storage& storage) const {
   return file->Finish();
 }
 
-Result<std::string> VectorFilePath(std::string_view place) { return FilePath(place); }
+// From a URI, or from "<optional folder><Z85 of a UUID>".
+Result<std::string> VectorFilePath(const Storage& storage, const VectorDescriptor& vector) {
+  if (vector.storage_type == "p") return PathInTable(storage, vector.place);
+  const std::string_view place = vector.place;
+  const size_t folder = place.size() - std::min(place.size(), kIdCharacters);
+  const std::optional<std::string> bytes = DecodeZ85(place.substr(folder));
+  Uuid id;
+  if (!bytes || bytes->size() != id.bytes.size()) return Corrupt("{:?} does not name a deletion vector", place);
+  std::ranges::copy(*bytes, id.bytes.begin());
+  if (folder == 0) return FileName(id);
+  ARROW_RETURN_NOT_OK(CheckInsideTable(place.substr(0, folder)));
+  return std::string(place.substr(0, folder)) + '/' + FileName(id);
+}
 
-Status CheckVector(const VectorDescriptor& vector, int64_t rows) {
+Status CheckVector(const Storage& storage, const VectorDescriptor& vector, int64_t rows) {
   if (vector.cardinality < 0 || vector.cardinality > rows || vector.bytes < 0 || vector.offset.value_or(0) < 0) {
     return Corrupt("its deletion vector, of {} rows out of {}, has an impossible descriptor", vector.cardinality, rows);
   }
-  if (vector.storage_type == "u") return FilePath(vector.place).status();
+  if (vector.storage_type == "u" || vector.storage_type == "p") return VectorFilePath(storage, vector).status();
   if (vector.storage_type == "i") return Status::OK();
-  return Error(ErrorKind::kUnsupported,
-               "its deletion vector {:?} has storage type '{}', but only those inside the table are supported",
+  return Error(ErrorKind::kUnsupported, "its deletion vector {:?} has storage type '{}', which is not supported",
                vector.place, vector.storage_type);
 }
 
@@ -156,7 +161,7 @@ Result<roaring::Roaring> ReadVector(Storage& storage, const VectorDescriptor& ve
     ARROW_RETURN_NOT_OK(Damaged(storage, "_delta_log", dead.status()));
     return dead;
   }
-  ARROW_ASSIGN_OR_RAISE(const std::string path, FilePath(vector.place));
+  ARROW_ASSIGN_OR_RAISE(const std::string path, VectorFilePath(storage, vector));
   ARROW_ASSIGN_OR_RAISE(const auto file, Needed(storage.Open(path)));
   if (vector.bytes > file->size()) return Damaged(storage, path, Corrupt("the file is cut off"));
   std::string frame(vector.bytes + kFramingBytes, '\0');

@@ -5,6 +5,9 @@
 //   data    magic u32 | buckets u64 | for each bucket: high half of its row numbers u32 | portable Roaring bitmap
 //
 // Data is little-endian. A descriptor's offset points at a frame, and its size counts only the data.
+// An older form of data, in either byte order, is only read:
+//
+//   data    magic - 1, u32 | buckets u32 | for each bucket, from the first: size u32 | portable Roaring bitmap
 #pragma once
 
 #include <cstdint>
@@ -39,11 +42,11 @@ class VectorFileWriter {
   int64_t bytes_ = 1;
 };
 
-// The file of a vector whose storage type is "u", from its descriptor's place.
-Result<std::string> VectorFilePath(std::string_view place);
+// The file of a vector that is not inline.
+Result<std::string> VectorFilePath(const Storage& storage, const VectorDescriptor& vector);
 
 // Refuses a vector that could lie outside the table, or that a file of `rows` rows cannot have.
-Status CheckVector(const VectorDescriptor& vector, int64_t rows);
+Status CheckVector(const Storage& storage, const VectorDescriptor& vector, int64_t rows);
 
 // Takes a descriptor that passed CheckVector.
 Result<roaring::Roaring> ReadVector(Storage& storage, const VectorDescriptor& vector, int64_t rows);

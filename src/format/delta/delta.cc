@@ -10,6 +10,7 @@
 #include "base/parallel.h"
 #include "format/delta/checkpoint_policy.h"
 #include "format/delta/commit.h"
+#include "format/delta/history.h"
 #include "format/delta/history_files.h"
 #include "format/delta/log_entry.h"
 #include "format/delta/snapshot.h"
@@ -62,6 +63,22 @@ class DeltaFormat final : public Format {
     return MakeSnapshot(storage_, replay, nullptr);
   }
 
+  Result<SnapshotPtr> LoadVersion(Version version, const SnapshotPtr& earlier) override {
+    const auto* known = static_cast<const DeltaSnapshot*>(earlier.get());
+    std::optional<Replay> replay;
+    if (known != nullptr) replay = ReplayOnward(*known, version);
+    if (!replay) {
+      ARROW_RETURN_NOT_OK(CheckAvailable(*storage_, version));
+      ARROW_ASSIGN_OR_RAISE(replay, ReplayLog(*storage_, version, Removes::kSkip));
+    }
+    ARROW_ASSIGN_OR_RAISE(DeltaSnapshotPtr snapshot, MakeSnapshot(storage_, *replay, known));
+    snapshot->confirmed = 0;  // The entry after it may have been cleaned away.
+    return snapshot;
+  }
+
+  Result<Version> VersionAt(int64_t unix_millis) override { return FindVersionAt(*storage_, unix_millis); }
+  Result<std::vector<CommitRecord>> History(size_t most) override { return ReadHistory(*storage_, most); }
+
   Result<SnapshotPtr> Refresh(const SnapshotPtr& known) override {
     const auto& snapshot = static_cast<const DeltaSnapshot&>(*known);
     if (IsOld(snapshot)) {
@@ -102,6 +119,18 @@ class DeltaFormat final : public Format {
     ARROW_ASSIGN_OR_RAISE(const bool holds, snapshot.position.anchor.Holds(*storage_));
     if (holds) snapshot.confirmed = now;
     return holds;
+  }
+
+  // None if starting from a checkpoint is better, or is the only way.
+  std::optional<Replay> ReplayOnward(const DeltaSnapshot& known, Version target) const {
+    if (target < known.version || Number(target) - Number(known.version) > known.settings.checkpoint_interval)
+      return {};
+    Replay replay{LogState(known.table, known.adds), known.position};
+    while (replay.position.version < target) {
+      if (!ReplayNextEntry(*storage_, replay).ok()) return {};
+    }
+    if (!known.position.anchor.Holds(*storage_).ValueOr(false)) return {};
+    return replay;
   }
 
   Result<DeltaSnapshotPtr> CatchUp(const DeltaSnapshot& known) const {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "schema/names.h"
+#include "schema/physical.h"
 
 namespace lechwe::delta {
 namespace {
@@ -52,7 +53,7 @@ Result<Place> ReadPlace(const TableDefinition& table, const AddFile& add) {
   place.partition.reserve(table.partition.size());
   for (const int column : table.partition) {
     const arrow::Field& field = *table.schema->field(column);
-    const std::string_view text = Lookup(add.partition_values, field.name());
+    const std::string_view text = Lookup(add.partition_values, FileSchema(table).field(column)->name());
     if (text.empty() && !field.nullable()) return Corrupt("the NOT NULL partition column '{}' is NULL", field.name());
     Result<Value> value = text.empty() ? Value() : ParsePartitionText(text, field.type());
     if (!value.ok()) return Corrupt("partition column '{}': {}", field.name(), value.status().message());

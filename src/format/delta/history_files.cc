@@ -16,14 +16,14 @@ namespace {
 bool IsLost(const Status& status) { return Is(status, ErrorKind::kNotFound) || Is(status, ErrorKind::kCorrupt); }
 
 // A file outside the table is left out. Lechwe cannot read a version that has one.
-void NoteFiles(const AddFile& add, std::set<std::string>& paths) {
-  if (auto path = PathInTable(add.path); path.ok()) paths.insert(*std::move(path));
-  if (!add.vector || add.vector->storage_type != "u") return;
-  if (auto path = VectorFilePath(add.vector->place); path.ok()) paths.insert(*std::move(path));
+void NoteFiles(const Storage& storage, const AddFile& add, std::set<std::string>& paths) {
+  if (auto path = PathInTable(storage, add.path); path.ok()) paths.insert(*std::move(path));
+  if (!add.vector || add.vector->storage_type == "i") return;
+  if (auto path = VectorFilePath(storage, *add.vector); path.ok()) paths.insert(*std::move(path));
 }
 
-void NoteHistory(const LogState& state, TableFiles& files) {
-  for (const AddFilePtr& add : state.LiveFiles()) NoteFiles(*add, files.history);
+void NoteHistory(const Storage& storage, const LogState& state, TableFiles& files) {
+  for (const AddFilePtr& add : state.LiveFiles()) NoteFiles(storage, *add, files.history);
   if (const auto manifest = state.table().transactions.find(kTombstonesApp);
       manifest != state.table().transactions.end()) {
     files.manifests.insert(ManifestId{manifest->second.version});
@@ -34,7 +34,7 @@ Status NoteEntry(Storage& storage, Version version, TableFiles& files) {
   ARROW_ASSIGN_OR_RAISE(const auto entry, storage.Read(EntryPath(version)));
   LogState added(Removes::kSkip);
   ARROW_RETURN_NOT_OK(ApplyEntry(std::string_view(*entry), added));
-  NoteHistory(added, files);
+  NoteHistory(storage, added, files);
   return Status::OK();
 }
 
@@ -53,14 +53,19 @@ Result<TableFiles> ListHistoryFiles(Storage& storage, const DeltaSnapshot& snaps
   bool has_start = first == 0;
   if (has_start) files.log.push_back(EntryPath(Version{first++}));
   ARROW_ASSIGN_OR_RAISE(const LogListing listing, ListLog(storage, Version{first - 1}));
+  const bool may_have_sidecars =
+      std::ranges::count(snapshot.table.protocol->reader_features.value_or(StringList()), "v2Checkpoint") > 0;
   for (const CheckpointFiles& checkpoint : listing.checkpoints) {
     if (checkpoint.version > snapshot.version) break;
+    LogState state(Removes::kSkip);
+    if (!has_start || may_have_sidecars) {
+      const Result<CheckpointContents> contents = ReadCheckpoint(storage, checkpoint, state);
+      if (IsLost(contents.status())) continue;
+      ARROW_RETURN_NOT_OK(contents);
+      files.needed.insert(contents->sidecars.begin(), contents->sidecars.end());
+    }
     if (!has_start) {
-      LogState state(Removes::kSkip);
-      const Status status = ReadCheckpoint(storage, checkpoint, state).status();
-      if (IsLost(status)) continue;
-      ARROW_RETURN_NOT_OK(status);
-      NoteHistory(state, files);
+      NoteHistory(storage, state, files);
       first = std::max(first, Number(checkpoint.version));
       has_start = true;
     }
@@ -72,7 +77,7 @@ Result<TableFiles> ListHistoryFiles(Storage& storage, const DeltaSnapshot& snaps
   }
 
   for (; first <= Number(snapshot.version); ++first) files.needed.insert(EntryPath(Version{first}));
-  for (const AddFilePtr& add : snapshot.adds) NoteFiles(*add, files.needed);
+  for (const AddFilePtr& add : snapshot.adds) NoteFiles(storage, *add, files.needed);
   for (const std::string& path : files.needed) files.history.erase(path);
   return files;
 }

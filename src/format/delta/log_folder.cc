@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "base/bytes.h"
+#include "format/delta/paths.h"
 
 namespace lechwe::delta {
 namespace {
@@ -47,12 +48,23 @@ std::optional<int64_t> PartCount(std::string_view rest) {
   return multi_part ? std::optional(parts) : std::nullopt;
 }
 
+// From the same part of the name.
+bool IsUuidNamed(std::string_view rest) {
+  const std::string_view extension = rest.substr(std::min(rest.find('.'), rest.size()));
+  return extension == ".json" || extension == ".parquet";
+}
+
 }  // namespace
 
 std::string EntryPath(Version version) { return fmt::format("{}{:020}.json", kLogFolder, Number(version)); }
 
 std::string CheckpointPath(Version version) {
   return fmt::format("{}{:020}.checkpoint.parquet", kLogFolder, Number(version));
+}
+
+std::string SidecarPath(std::string_view uri) {
+  const std::string path = DecodeUri(uri);
+  return fmt::format("{}_sidecars/{}", kLogFolder, path.substr(path.rfind('/') + 1));
 }
 
 Result<LogListing> ListLog(Storage& storage, Version from) {
@@ -63,19 +75,27 @@ Result<LogListing> ListLog(Storage& storage, Version from) {
     std::string_view rest = name;
     int64_t number = 0;
     if (!TakeNumber(rest, kVersionDigits, number)) continue;
-    if (rest == ".json") listing.newest = Version{number};
-    if (!Take(rest, ".checkpoint.")) continue;
+    if (!Take(rest, ".")) continue;
+    if (rest == "json") {
+      listing.newest = Version{number};
+      if (!listing.oldest_entry) listing.oldest_entry = listing.newest;
+    }
+    if (int64_t last = 0; TakeNumber(rest, kVersionDigits, last) && rest == ".compacted.json") {
+      listing.compacted.push_back({Version{number}, Version{last}, kLogFolder + name});
+    }
+    if (!Take(rest, "checkpoint.")) continue;
     if (const std::optional<int64_t> parts = PartCount(rest)) {
       std::vector<std::string>& paths = unfinished[{number, *parts}];
       paths.push_back(kLogFolder + name);
       if (std::ssize(paths) < *parts) continue;
       listing.checkpoints.push_back({Version{number}, std::exchange(paths, {})});
       listing.newest = Version{number};
-    } else if (rest.ends_with(".json") || rest.ends_with(".parquet")) {  // Named by a UUID.
-      listing.has_v2_checkpoint = true;
+    } else if (IsUuidNamed(rest)) {
+      listing.checkpoints.push_back({Version{number}, {kLogFolder + name}});
       listing.newest = Version{number};
     }
   }
+  for (const CompactedEntries& entries : listing.compacted) listing.newest = std::max(listing.newest, {entries.last});
   return listing;
 }
 

@@ -18,16 +18,26 @@ inline Version After(Version version) { return Version{Number(version) + 1}; }
 
 std::string EntryPath(Version version);
 std::string CheckpointPath(Version version);
+// Sidecars are all in one folder, whatever their URIs say.
+std::string SidecarPath(std::string_view uri);
 
 struct CheckpointFiles {
   Version version{};
   std::vector<std::string> paths;
 };
 
+// Holds what the entries from `first` to `last` add up to.
+struct CompactedEntries {
+  Version first{};
+  Version last{};
+  std::string path;
+};
+
 struct LogListing {
-  std::optional<Version> newest;             // Of any entry or whole checkpoint. Empty if there is no table.
-  std::vector<CheckpointFiles> checkpoints;  // Classic ones that have all their parts, oldest first.
-  bool has_v2_checkpoint = false;
+  std::optional<Version> newest;  // Of any entry or whole checkpoint. Empty if there is no table.
+  std::optional<Version> oldest_entry;
+  std::vector<CheckpointFiles> checkpoints;  // Those that have all their parts, oldest first.
+  std::vector<CompactedEntries> compacted;
 };
 
 // Covers `from` and later versions. It may lack an entry that was committed while the folder was being read.

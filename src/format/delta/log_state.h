@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "format/delta/actions.h"
@@ -37,6 +38,10 @@ class LogState {
   void Apply(Domain domain);
   void Apply(AddFile add);
   void Apply(RemoveFile remove);
+  void Apply(Sidecar sidecar) { sidecars_.push_back(std::move(sidecar)); }
+
+  // Those that have been named since the last call. Reading them is left to the caller.
+  std::vector<Sidecar> TakeSidecars() { return std::exchange(sidecars_, {}); }
 
   Removes keeps() const { return keep_; }
   const TableActions& table() const { return table_; }
@@ -57,6 +62,7 @@ class LogState {
   std::vector<AddFilePtr> files_;                   // Null where a file has been removed.
   std::unordered_map<std::string, size_t> places_;  // By decoded path, since writers differ in what they escape.
   std::vector<RemoveFile> removes_;
+  std::vector<Sidecar> sidecars_;
 };
 
 }  // namespace lechwe::delta

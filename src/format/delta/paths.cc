@@ -4,13 +4,14 @@
 #include <arrow/util/uri.h>
 
 #include <algorithm>
+#include <filesystem>
 
 namespace lechwe::delta {
 namespace {
 
 Status Outside(std::string_view path) {
-  return Error(ErrorKind::kUnsupported,
-               "the log names {:?}, but only relative paths inside the table's folder are supported", path);
+  return Error(ErrorKind::kUnsupported, "the log names {:?}, but only paths inside the table's folder are supported",
+               path);
 }
 
 }  // namespace
@@ -35,11 +36,21 @@ Status CheckInsideTable(std::string_view path) {
   return Status::OK();
 }
 
-Result<std::string> PathInTable(std::string_view uri) {
-  const size_t colon = uri.find(':');
-  if (colon != std::string_view::npos && arrow::util::IsValidUriScheme(uri.substr(0, colon))) return Outside(uri);
+Result<std::string> PathInTable(const Storage& storage, std::string_view uri) {
   std::string path = DecodeUri(uri);
-  ARROW_RETURN_NOT_OK(CheckInsideTable(path));
+  const size_t colon = uri.find(':');
+  if (uri.starts_with('/') ||
+      (colon != std::string_view::npos && arrow::util::IsValidUriScheme(uri.substr(0, colon)))) {
+    std::string root = storage.location();
+    if (const Result<std::string> folder = LocalFolder(root); folder.ok()) {
+      root = std::filesystem::path(*folder).lexically_normal();
+      if (path.starts_with("file:")) path.erase(0, path.starts_with("file:///") ? 7 : 5);
+    }
+    if (!root.ends_with('/')) root += '/';
+    if (!path.starts_with(root)) return Outside(uri);
+    path.erase(0, root.size());
+  }
+  if (!CheckInsideTable(path).ok()) return Outside(uri);
   return path;
 }
 

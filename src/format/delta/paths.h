@@ -15,8 +15,9 @@ std::string DecodeUri(std::string_view uri);
 // Refuses a decoded path that could lead out of the table's folder.
 Status CheckInsideTable(std::string_view path);
 
-// The path of a file that the log names, unless it could lie outside the table's folder.
-Result<std::string> PathInTable(std::string_view uri);
+// The path of a file that the log names, unless it could lie outside the table's folder. So whoever can write a log
+// cannot have Lechwe read, or remove, any other file. An absolute path will do if it spells out that folder.
+Result<std::string> PathInTable(const Storage& storage, std::string_view uri);
 
 // Names the file in a failure to decode it, whatever the decoder called that failure.
 Status Damaged(const Storage& storage, std::string_view path, const Status& cause);

@@ -19,14 +19,15 @@ constexpr const char* kInvariants = "invariants";
 
 // Features that Lechwe honours, or that ask nothing until a property, a type or a column's metadata puts them to use.
 constexpr auto kReaderFeatures = std::to_array<std::string_view>(
-    {kVectors, kZonelessTimestamps, "columnMapping", "vacuumProtocolCheck", "variantType", "variantType-preview"});
+    {kVectors, kZonelessTimestamps, "columnMapping", "vacuumProtocolCheck", "variantType", "variantType-preview",
+     "variantShredding", "variantShredding-preview", "typeWidening", "typeWidening-preview", "v2Checkpoint"});
 constexpr auto kWriterOnlyFeatures = std::to_array<std::string_view>(
     {kInvariants, "allowColumnDefaults", "appendOnly", "changeDataFeed", "checkConstraints", "domainMetadata",
      "generatedColumns", "identityColumns", "inCommitTimestamp"});
 
 // How the keys of a column's metadata start when they put a writer feature to use.
 constexpr auto kColumnRules = std::to_array<std::string_view>(
-    {"delta.invariants", "delta.generationExpression", "delta.identity.", "CURRENT_DEFAULT"});
+    {"delta.invariants", "delta.generationExpression", "delta.identity.", "CURRENT_DEFAULT", kVoid, kVariant});
 
 bool Contains(const auto& names, std::string_view name) { return std::ranges::find(names, name) != names.end(); }
 
@@ -59,7 +60,7 @@ Protocol NewProtocol(const arrow::Schema& schema) {
   return {kReaderVersion, kWriterVersion, std::move(reader_features), std::move(writer_features)};
 }
 
-Status CheckReadable(const Protocol& protocol, const Metadata& metadata, const Properties& properties) {
+Status CheckReadable(const Protocol& protocol, const Metadata& metadata) {
   if (protocol.reader_version > kReaderVersion) {
     return Unsupported("Delta reader version {} is not supported", protocol.reader_version);
   }
@@ -68,13 +69,21 @@ Status CheckReadable(const Protocol& protocol, const Metadata& metadata, const P
       return Unsupported("reading the Delta feature '{}' is not supported", feature);
     }
   }
-  if (properties.contains(kColumnMappingMode) && !HasValue(properties, kColumnMappingMode, "none")) {
-    return Unsupported("reading the Delta feature 'columnMapping' is not supported");
-  }
   if (metadata.format.provider != "parquet") {
     return Unsupported("data files in the format '{}' are not supported", metadata.format.provider);
   }
   return Status::OK();
+}
+
+Result<ColumnMapping> MappingOf(const Protocol& protocol, const Properties& properties) {
+  const bool allowed =
+      protocol.reader_version == 2 || Contains(protocol.reader_features.value_or(StringList()), "columnMapping");
+  if (!allowed || !properties.contains(kColumnMappingMode) || HasValue(properties, kColumnMappingMode, "none")) {
+    return ColumnMapping::kNone;
+  }
+  if (HasValue(properties, kColumnMappingMode, "name")) return ColumnMapping::kByName;
+  if (HasValue(properties, kColumnMappingMode, "id")) return ColumnMapping::kById;
+  return Unsupported("the property {}={} is not supported", kColumnMappingMode, properties.at(kColumnMappingMode));
 }
 
 Status CheckWritable(const Protocol& protocol, const Properties& properties, const std::vector<ColumnNote>& notes) {

@@ -11,7 +11,10 @@ namespace lechwe::delta {
 
 Protocol NewProtocol(const arrow::Schema& schema);
 
-Status CheckReadable(const Protocol& protocol, const Metadata& metadata, const Properties& properties);
+Status CheckReadable(const Protocol& protocol, const Metadata& metadata);
+
+// The property counts only if the protocol allows it.
+Result<ColumnMapping> MappingOf(const Protocol& protocol, const Properties& properties);
 
 Status CheckWritable(const Protocol& protocol, const Properties& properties, const std::vector<ColumnNote>& notes);
 

@@ -20,17 +20,39 @@ Status CheckDescribesTable(const LogState& state) {
 
 Result<Replay> StartAt(Storage& storage, const CheckpointFiles& checkpoint, Removes removes) {
   Replay replay{LogState(removes), {.version = checkpoint.version}};
-  ARROW_ASSIGN_OR_RAISE(const int64_t bytes, ReadCheckpoint(storage, checkpoint, replay.state));
+  ARROW_ASSIGN_OR_RAISE(const CheckpointContents contents, ReadCheckpoint(storage, checkpoint, replay.state));
   ARROW_RETURN_NOT_OK(Damaged(storage, checkpoint.paths.front(), CheckDescribesTable(replay.state)));
-  replay.position.tail.checkpoint = {checkpoint.version, bytes};
+  replay.position.tail.checkpoint = {checkpoint.version, contents.bytes};
   ARROW_ASSIGN_OR_RAISE(replay.position.anchor, Needed(LogAnchor::Read(storage, checkpoint.paths.front())));
   return replay;
 }
 
+Status ApplyFile(Storage& storage, std::string path, Version version, Replay& replay) {
+  ARROW_ASSIGN_OR_RAISE(const auto buffer, storage.Read(path));
+  const std::string_view entry(*buffer);
+  ARROW_RETURN_NOT_OK(Damaged(storage, path, ApplyEntry(entry, replay.state)));
+  replay.position.version = version;
+  replay.position.anchor = LogAnchor(std::move(path), entry);
+  replay.position.tail.entry_bytes += buffer->size();
+  return Status::OK();
+}
+
+// A log compaction file stands in only for entries that are gone. That it may repeat others changes nothing.
+Status ReplayCompacted(Storage& storage, const LogListing& listing, Version target, Replay& replay) {
+  const Version next = After(replay.position.version);
+  for (const CompactedEntries& entries : listing.compacted) {
+    if (entries.first <= next && next <= entries.last && entries.last <= target) {
+      return ApplyFile(storage, entries.path, entries.last, replay);
+    }
+  }
+  return Error(ErrorKind::kNotFound, "no log compaction file holds version {}", Number(next));
+}
+
 // Entries are read by number, not from the listing, which can skip one that a writer is adding.
-Result<Replay> Finish(Storage& storage, Replay replay, Version target) {
+Result<Replay> Finish(Storage& storage, const LogListing& listing, Replay replay, Version target) {
   while (replay.position.version < target) {
-    const Status status = ReplayNextEntry(storage, replay);
+    Status status = ReplayNextEntry(storage, replay);
+    if (Is(status, ErrorKind::kNotFound)) status = ReplayCompacted(storage, listing, target, replay);
     if (Is(status, ErrorKind::kNotFound)) {
       return Corrupt("{}/{} is missing, and version {} cannot be read without it", storage.location(),
                      EntryPath(After(replay.position.version)), Number(target));
@@ -45,13 +67,8 @@ Result<Replay> Finish(Storage& storage, Replay replay, Version target) {
 Result<Replay> ReplayListing(Storage& storage, const LogListing& listing, Version target, Removes removes) {
   Status damage;
   const auto finish = [&](Replay start) -> Result<Replay> {
-    Result<Replay> replay = Finish(storage, std::move(start), target);
-    if (!Is(replay.status(), ErrorKind::kCorrupt)) return replay;
-    if (listing.has_v2_checkpoint) {
-      return Error(ErrorKind::kUnsupported, "{}: reading the Delta feature 'v2Checkpoint' is not supported",
-                   storage.location());
-    }
-    if (damage.ok()) return replay;
+    Result<Replay> replay = Finish(storage, listing, std::move(start), target);
+    if (!Is(replay.status(), ErrorKind::kCorrupt) || damage.ok()) return replay;
     return Corrupt("{}; nor can the log replace that checkpoint: {}", damage.message(), replay.status().message());
   };
   for (const CheckpointFiles& checkpoint : std::views::reverse(listing.checkpoints)) {
@@ -75,7 +92,7 @@ Result<Replay> ReplayLog(Storage& storage, std::optional<Version> version, Remov
       const Version target = version.value_or(*listing.newest);
       if (checkpoint.version <= target) {
         Result<Replay> replay = StartAt(storage, checkpoint, removes);
-        if (replay.ok()) replay = Finish(storage, *std::move(replay), target);
+        if (replay.ok()) replay = Finish(storage, listing, *std::move(replay), target);
         if (!Is(replay.status(), ErrorKind::kCorrupt)) return replay;
       }
     }
@@ -86,15 +103,8 @@ Result<Replay> ReplayLog(Storage& storage, std::optional<Version> version, Remov
 }
 
 Status ReplayNextEntry(Storage& storage, Replay& replay) {
-  LogPosition& position = replay.position;
-  std::string path = EntryPath(After(position.version));
-  ARROW_ASSIGN_OR_RAISE(const auto buffer, storage.Read(path));
-  const std::string_view entry(*buffer);
-  ARROW_RETURN_NOT_OK(Damaged(storage, path, ApplyEntry(entry, replay.state)));
-  position.version = After(position.version);
-  position.anchor = LogAnchor(std::move(path), entry);
-  position.tail.entry_bytes += buffer->size();
-  return Status::OK();
+  const Version next = After(replay.position.version);
+  return ApplyFile(storage, EntryPath(next), next, replay);
 }
 
 }  // namespace lechwe::delta

@@ -1,6 +1,7 @@
 #include "format/delta/schema_json.h"
 
 #include <arrow/type.h>
+#include <arrow/util/key_value_metadata.h>
 #include <fmt/format.h>
 #include <simdjson.h>
 
@@ -9,6 +10,7 @@
 
 #include "base/limits.h"
 #include "format/delta/json_writer.h"
+#include "schema/types.h"
 
 namespace lechwe::delta {
 namespace {
@@ -36,11 +38,15 @@ const std::vector<std::pair<std::string_view, TypePtr>>& Primitives() {
 
 class SchemaParser {
  public:
-  Result<ParsedSchema> Parse(std::string_view text) {
-    simdjson::dom::parser parser;
-    ARROW_ASSIGN_OR_RAISE(arrow::FieldVector fields, Fields(parser.parse(text.data(), text.size()), "", 0));
-    return ParsedSchema{arrow::schema(std::move(fields)), std::move(notes_)};
+  // Gives the names that users see, or else those of the files.
+  SchemaParser(bool physical, ColumnMapping mapping) : physical_(physical), mapping_(mapping) {}
+
+  Result<std::shared_ptr<arrow::Schema>> Parse(const Json& json) {
+    ARROW_ASSIGN_OR_RAISE(arrow::FieldVector fields, Fields(json, "", 0));
+    return arrow::schema(std::move(fields));
   }
+
+  std::vector<ColumnNote> TakeNotes() { return std::move(notes_); }
 
  private:
   template <typename T>
@@ -80,17 +86,51 @@ class SchemaParser {
       if (simdjson::dom::object metadata; field["metadata"].get(metadata) == simdjson::SUCCESS) {
         for (const auto entry : metadata) notes_.push_back({column, std::string(entry.key)});
       }
-      fields.push_back(arrow::field(std::string(name), std::move(type), nullable));
+      ARROW_RETURN_NOT_OK(CheckTypeChanges(field["metadata"][kTypeChangesKey], column));
+      if (!physical_ || mapping_ == ColumnMapping::kNone) {
+        fields.push_back(arrow::field(std::string(name), std::move(type), nullable));
+        continue;
+      }
+      ARROW_ASSIGN_OR_RAISE(const auto stored, Member<std::string_view>(field["metadata"], kPhysicalNameKey, column));
+      ARROW_ASSIGN_OR_RAISE(const auto id, Member<int64_t>(field["metadata"], kColumnIdKey, column));
+      fields.push_back(arrow::field(std::string(stored), std::move(type), nullable,
+                                    arrow::key_value_metadata({kFieldIdKey}, {std::to_string(id)})));
     }
     return fields;
   }
 
+  static Status CheckTypeChanges(const Json& json, const std::string& column) {
+    simdjson::dom::array changes;
+    if (json.get(changes) != simdjson::SUCCESS) return Status::OK();
+    for (simdjson::dom::element element : changes) {
+      const Json change(std::move(element));  // NOLINT(performance-move-const-arg): it takes only an rvalue.
+      ARROW_ASSIGN_OR_RAISE(const auto from, Member<std::string_view>(change, "fromType", column));
+      ARROW_ASSIGN_OR_RAISE(const auto to, Member<std::string_view>(change, "toType", column));
+      const Result<TypePtr> narrow = Primitive(from, column);
+      const Result<TypePtr> wide = Primitive(to, column);
+      if (from == to || from == kVoid || (narrow.ok() && wide.ok() && Widens(**narrow, **wide))) continue;
+      return Error(ErrorKind::kUnsupported,
+                   "column '{}' was changed from {} to {}, which typeWidening does not support", column, from, to);
+    }
+    return Status::OK();
+  }
+
+  Result<TypePtr> NamedType(std::string_view name, const std::string& column) {
+    if (name != kVoid && name != kVariant) return Primitive(name, column);
+    notes_.push_back({column, std::string(name)});
+    if (name == kVoid) return arrow::null();
+    const auto mark = physical_ ? arrow::key_value_metadata({kVariantKey}, {"true"}) : nullptr;
+    return arrow::struct_(
+        {arrow::field("value", arrow::binary(), false, mark), arrow::field("metadata", arrow::binary(), false)});
+  }
+
   Result<TypePtr> Type(const Json& json, const std::string& column, int depth) {
-    if (std::string_view name; json.get(name) == simdjson::SUCCESS) return Primitive(name, column);
+    if (std::string_view name; json.get(name) == simdjson::SUCCESS) return NamedType(name, column);
     if (depth > kMaxNesting) {
       return Error(ErrorKind::kUnsupported, "column '{}' is nested more than {} deep", column, kMaxNesting);
     }
     ARROW_ASSIGN_OR_RAISE(const auto kind, Member<std::string_view>(json, "type", column));
+    if (kind == "udt") return Type(json["sqlType"], column, depth + 1);  // Spark's user-defined types.
     if (kind == "struct") {
       ARROW_ASSIGN_OR_RAISE(const arrow::FieldVector fields, Fields(json, column, depth + 1));
       return arrow::struct_(fields);
@@ -109,6 +149,8 @@ class SchemaParser {
     return UnknownType(kind, column);
   }
 
+  bool physical_;
+  ColumnMapping mapping_;
   std::vector<ColumnNote> notes_;
 };
 
@@ -165,7 +207,16 @@ Status AppendType(const arrow::DataType& type, std::string& out) {
 
 }  // namespace
 
-Result<ParsedSchema> ParseSchema(std::string_view json) { return SchemaParser().Parse(json); }
+Result<ParsedSchema> ParseSchema(std::string_view json, ColumnMapping mapping) {
+  simdjson::dom::parser parser;
+  const Json root = parser.parse(json.data(), json.size());
+  ParsedSchema parsed{.physical = {.mapping = mapping, .text = std::string(json)}};
+  SchemaParser logical(false, mapping);
+  ARROW_ASSIGN_OR_RAISE(parsed.schema, logical.Parse(root));
+  ARROW_ASSIGN_OR_RAISE(parsed.physical.schema, SchemaParser(true, mapping).Parse(root));
+  parsed.notes = logical.TakeNotes();
+  return parsed;
+}
 
 Result<std::string> WriteSchema(const arrow::Schema& schema) {
   std::string json;

@@ -9,10 +9,18 @@
 #include <vector>
 
 #include "base/error.h"
+#include "schema/physical.h"
 
 namespace lechwe::delta {
 
-// A key in the metadata of a column, at any depth.
+// Keys in the metadata of a field.
+inline constexpr const char* kPhysicalNameKey = "delta.columnMapping.physicalName";
+inline constexpr const char* kColumnIdKey = "delta.columnMapping.id";
+inline constexpr const char* kTypeChangesKey = "delta.typeChanges";
+
+// A key in the metadata of a column, at any depth, or else one of these types that it has.
+inline constexpr const char* kVoid = "void";
+inline constexpr const char* kVariant = "variant";
 struct ColumnNote {
   std::string column;
   std::string key;
@@ -20,10 +28,12 @@ struct ColumnNote {
 
 struct ParsedSchema {
   std::shared_ptr<arrow::Schema> schema;  // Of stored types.
+  PhysicalSchema physical;
   std::vector<ColumnNote> notes;
 };
 
-Result<ParsedSchema> ParseSchema(std::string_view json);
+// A variant is a struct of its two binary parts, and void is Arrow's null.
+Result<ParsedSchema> ParseSchema(std::string_view json, ColumnMapping mapping);
 
 // Takes stored types.
 Result<std::string> WriteSchema(const arrow::Schema& schema);

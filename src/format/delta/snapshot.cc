@@ -13,10 +13,11 @@
 
 #include "format/delta/deletion_vector.h"
 #include "format/delta/file_place.h"
+#include "format/delta/metadata.h"
 #include "format/delta/paths.h"
 #include "format/delta/protocol.h"
 #include "format/delta/statistics.h"
-#include "segment/footer.h"
+#include "segment/constant.h"
 
 namespace lechwe::delta {
 namespace {
@@ -34,26 +35,14 @@ Result<int64_t> CountRows(Storage& storage, const AddFile& add, const std::strin
 // Sets the definition, the settings and `writable`.
 Status Define(const TableActions& table, const DeltaSnapshot* previous, DeltaSnapshot& snapshot) {
   const Metadata& metadata = *table.metadata;
-  Properties properties;
-  for (const auto& [name, value] : metadata.configuration) {
-    if (value) properties[name] = *value;
-  }
-  ARROW_RETURN_NOT_OK(CheckReadable(*table.protocol, metadata, properties));
-  ARROW_ASSIGN_OR_RAISE(ParsedSchema parsed, ParseSchema(metadata.schema.value_or("")));
+  const Properties properties = PropertiesOf(metadata);
+  ARROW_RETURN_NOT_OK(CheckReadable(*table.protocol, metadata));
+  ARROW_ASSIGN_OR_RAISE(const ColumnMapping mapping, MappingOf(*table.protocol, properties));
+  ARROW_ASSIGN_OR_RAISE(ParsedSchema parsed, ParseSchema(metadata.schema.value_or(""), mapping));
   snapshot.settings = ReadSettings(properties);
   snapshot.writable = CheckWritable(*table.protocol, properties, parsed.notes);
-
-  const TableDefinition* known = previous != nullptr ? previous->definition.get() : nullptr;
-  if (known != nullptr && known->id == metadata.id && known->properties == properties &&
-      known->schema->Equals(*parsed.schema) &&
-      previous->table.metadata->partition_columns == metadata.partition_columns) {
-    snapshot.definition = previous->definition;
-  } else {
-    // What is cached for a file goes by the schema's object.
-    if (known != nullptr && known->schema->Equals(*parsed.schema)) parsed.schema = known->schema;
-    ARROW_ASSIGN_OR_RAISE(snapshot.definition, DefineTable(metadata.id, std::move(parsed.schema), std::move(properties),
-                                                           metadata.partition_columns));
-  }
+  ARROW_ASSIGN_OR_RAISE(snapshot.definition, ReadDefinition(metadata, std::move(parsed),
+                                                            previous != nullptr ? previous->definition : nullptr));
   if (snapshot.writable.ok() && snapshot.definition->order && !table.transactions.contains(kTombstonesApp)) {
     snapshot.writable = Corrupt(
         "the log has lost the txn '{}', which says where the table's deleted keys are kept; a write could revive one",
@@ -73,8 +62,7 @@ class SegmentMaker {
       : storage_(std::move(storage)), table_(std::move(table)), previous_(previous) {
     // A file's statistics follow the schema.
     if (previous == nullptr || previous->definition->id != table_->id) return;
-    if (!previous->definition->schema->Equals(*table_->schema) || previous->definition->partition != table_->partition)
-      return;
+    if (previous->definition->schema != table_->schema || previous->definition->partition != table_->partition) return;
     for (size_t i = 0; i < previous->adds.size(); ++i) places_.emplace(previous->adds[i]->path, i);
   }
 
@@ -93,7 +81,7 @@ class SegmentMaker {
       ARROW_ASSIGN_OR_RAISE(segment.file, MakeFile(add));
     }
     const int64_t rows = segment.file->rows;
-    if (add->vector) ARROW_RETURN_NOT_OK(CheckVector(*add->vector, rows));
+    if (add->vector) ARROW_RETURN_NOT_OK(CheckVector(*storage_, *add->vector, rows));
     if (add->vector && dead_rows > 0) {
       segment.dead = std::make_shared<DeadRows>(
           dead_rows, [storage = storage_, vector = *add->vector, rows] { return ReadVector(*storage, vector, rows); });
@@ -110,14 +98,14 @@ class SegmentMaker {
   }
 
   Result<std::shared_ptr<SegmentFile>> MakeFile(const AddFilePtr& add) const {
-    ARROW_ASSIGN_OR_RAISE(std::string path, PathInTable(add->path));
+    ARROW_ASSIGN_OR_RAISE(std::string path, PathInTable(*storage_, add->path));
     ARROW_ASSIGN_OR_RAISE(const int64_t rows, CountRows(*storage_, *add, path));
     if (rows < 0 || add->size < 0) return Corrupt("its size or its count of rows is negative");
     if (!std::in_range<uint32_t>(rows)) {
       return Error(ErrorKind::kUnsupported, "a file of {} rows is not supported", rows);
     }
     Lazy<Statistics>::Loader load = [add, rows, table = table_]() -> Result<Statistics> {
-      Statistics statistics = ReadStatistics(*add, rows, *table->schema);
+      Statistics statistics = ReadStatistics(*add, rows, FileSchema(*table));
       ARROW_ASSIGN_OR_RAISE(const Place place, ReadPlace(*table, *add));
       for (size_t i = 0; i < place.partition.size(); ++i) {
         statistics.columns[table->partition[i]] = ConstantStatistics(place.partition[i], rows);

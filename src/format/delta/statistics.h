@@ -14,6 +14,11 @@
 
 namespace lechwe::delta {
 
+enum class Side : uint8_t { kMin, kMax };
+
+// A JSON value that bounds `value` on that side. Empty if there is none that every engine reads alike.
+std::string BoundText(const Value& value, const arrow::DataType& type, Side side);
+
 // Covers the key and the first `indexed_columns` columns, apart from partition columns. A bound that JSON cannot hold
 // safely is left out.
 std::string WriteStatistics(const Statistics& statistics, const TableDefinition& table, int64_t indexed_columns);
@@ -23,7 +28,7 @@ std::string WidenStatistics(const std::optional<std::string>& stats, int64_t row
 
 std::optional<int64_t> ReadRowCount(const AddFile& add);
 
-// Whatever cannot be read or trusted is unknown.
+// Takes the physical schema. Whatever cannot be read or trusted is unknown.
 Statistics ReadStatistics(const AddFile& add, int64_t rows, const arrow::Schema& schema);
 
 // Short valid UTF-8 that sorts after all text that starts with `prefix`, if there is any.

@@ -4,6 +4,7 @@
 #include <simdjson.h>
 
 #include <algorithm>
+#include <cfloat>
 #include <charconv>
 #include <cmath>
 
@@ -117,6 +118,10 @@ Value ReadBound(ondemand::value& json, const arrow::DataType& type) {
 void Distrust(const arrow::DataType& type, ColumnStatistics& column) {
   if (arrow::is_floating(type.id())) {
     column.max = {};  // NaN ranks highest.
+    // The column may have been float, whose shortest digits need not give the same number as a double.
+    if (auto* min = std::get_if<double>(&column.min); min != nullptr && std::abs(*min) <= FLT_MAX) {
+      *min = std::min<double>(*min, static_cast<float>(*min));
+    }
   } else if (type.id() == arrow::Type::DECIMAL128) {
     if (static_cast<const arrow::DecimalType&>(type).precision() > kDigitsOfDouble) column.min = column.max = {};
   } else if (const auto* text = std::get_if<std::string>(&column.max)) {

@@ -13,8 +13,6 @@
 namespace lechwe::delta {
 namespace {
 
-enum class Side : uint8_t { kMin, kMax };
-
 // A longer bound is cut. A UUID fits.
 constexpr size_t kMaxBoundBytes = 64;
 
@@ -77,7 +75,9 @@ std::string TimestampBound(int64_t micros, bool zoned, Side side) {
                                     time / 1000 % 60, time % 1000, zoned ? "Z" : ""));
 }
 
-std::string Bound(const Value& value, const arrow::DataType& type, Side side) {
+}  // namespace
+
+std::string BoundText(const Value& value, const arrow::DataType& type, Side side) {
   if (const auto* number = std::get_if<int64_t>(&value)) {
     if (type.id() == arrow::Type::DATE32) return DayBound(*number);
     if (type.id() != arrow::Type::TIMESTAMP) return std::to_string(*number);
@@ -91,8 +91,6 @@ std::string Bound(const Value& value, const arrow::DataType& type, Side side) {
   const auto* text = std::get_if<std::string>(&value);
   return text != nullptr && type.id() == arrow::Type::STRING ? TextBound(*text, side) : std::string();
 }
-
-}  // namespace
 
 std::optional<std::string> TextAbovePrefix(std::string_view prefix) {
   // Raises the last character whose last byte can be raised and stay valid, and drops what follows it.
@@ -120,7 +118,7 @@ std::string WriteStatistics(const Statistics& statistics, const TableDefinition&
     const bool indexed = indexed_columns < 0 || stored++ < indexed_columns || std::ranges::count(table.key, i) > 0;
     if (!indexed || arrow::is_nested(field.type()->id())) continue;
     const auto append = [&](const Value& value, Side side, std::string& out) {
-      const std::string bound = Bound(value, *field.type(), side);
+      const std::string bound = BoundText(value, *field.type(), side);
       if (bound.empty()) return;
       AppendKey(field.name(), out);
       out += bound;
