@@ -1,3 +1,4 @@
+#include <arrow/array/array_base.h>
 #include <arrow/type.h>
 #include <fmt/format.h>
 
@@ -21,16 +22,16 @@ constexpr size_t kMostKeysToHash = 1 << 16;
 
 // Stored files rely on this exact function. It mixes once more because bloom filters use the key's own hash, and the
 // keys of one bucket would otherwise crowd into one part of a filter.
-uint32_t BucketOf(Key key, uint32_t buckets) {
+uint32_t BucketOf(uint64_t key_hash, uint32_t buckets) {
   constexpr uint64_t kSalt = 0x6275636b65747321;
-  return static_cast<uint32_t>(((Mix(HashOf(key) ^ kSalt) >> 32) * buckets) >> 32);
+  return static_cast<uint32_t>(((Mix(key_hash ^ kSalt) >> 32) * buckets) >> 32);
 }
 
 // `values` has one for each column that is hashed.
 Result<uint32_t> BucketOfValues(const TableDefinition& table, std::span<const Value> values) {
   ARROW_ASSIGN_OR_RAISE(const OwnedKey key,
                         EncodeKey({.schema = table.schema, .key = table.tablets.bucket_by}, values));
-  return BucketOf(key.view(), table.tablets.buckets);
+  return BucketOf(HashOf(key.view()), table.tablets.buckets);
 }
 
 using Choices = std::vector<const Value*>;
@@ -66,13 +67,17 @@ std::string BucketScheme(const TableDefinition& table) {
 }  // namespace
 
 Vec<uint32_t> BucketsOfRows(const TableDefinition& table, std::span<const std::shared_ptr<arrow::Array>> columns) {
-  arrow::ArrayVector hashed;
-  for (const int column : table.tablets.bucket_by) hashed.push_back(columns[column]);
-  const Keys encoded = EncodeKeys(hashed);
-  const KeySpan keys = encoded.view();
   const uint32_t count = table.tablets.buckets;
-  Vec<uint32_t> buckets(keys.size());
-  for (size_t row = 0; row < keys.size(); ++row) buckets[row] = BucketOf(keys[row], count);
+  Vec<uint32_t> buckets(columns[table.tablets.bucket_by.front()]->length());
+  for (size_t first = 0; first < buckets.size(); first += kRowsPerSlice) {
+    arrow::ArrayVector hashed;
+    for (const int column : table.tablets.bucket_by) {
+      hashed.push_back(columns[column]->Slice(static_cast<int64_t>(first), kRowsPerSlice));
+    }
+    const Keys encoded = EncodeKeys(hashed);
+    const KeySpan keys = encoded.view();
+    for (size_t row = 0; row < keys.size(); ++row) buckets[first + row] = BucketOf(HashOf(keys[row]), count);
+  }
   return buckets;
 }
 
@@ -80,6 +85,7 @@ Result<std::optional<uint32_t>> BucketOfKey(const TableDefinition& table, std::s
   if (table.tablets.buckets == 0) return std::nullopt;
   LECHWE_CHECK(key.size() == table.key.size());
   std::vector<Value> hashed;
+  hashed.reserve(table.tablets.bucket_by.size());
   for (const int column : table.tablets.bucket_by) {
     hashed.push_back(key[std::ranges::find(table.key, column) - table.key.begin()]);
   }

@@ -134,13 +134,16 @@ Result<Vec<uint32_t>> RangesOfRows(const TableDefinition& table, const std::shar
     if (!IsOpen(ranges[i].to)) ARROW_RETURN_NOT_OK(start_stretch(ranges[i].to, kNoRange));
   }
 
-  const Keys encoded = EncodeKeys({&values, 1});
-  const KeySpan keys = encoded.view();
   const KeySpan bounds = edges.view();
-  if (bounds.tail_bytes() == 0) {  // Then a key's tail cannot put it on the other side of a bound.
-    for (size_t row = 0; row < found.size(); ++row) found[row] = stretches[CountUpTo(bounds.heads, keys.heads[row])];
-  } else {
-    for (size_t row = 0; row < found.size(); ++row) found[row] = stretches[CountUpTo(bounds, keys[row])];
+  for (size_t first = 0; first < found.size(); first += kRowsPerSlice) {
+    const Keys encoded = EncodeKeys({{values->Slice(static_cast<int64_t>(first), kRowsPerSlice)}});
+    const KeySpan keys = encoded.view();
+    uint32_t* const out = &found[first];
+    if (bounds.tail_bytes() == 0) {  // Then a key's tail cannot put it on the other side of a bound.
+      for (size_t row = 0; row < keys.size(); ++row) out[row] = stretches[CountUpTo(bounds.heads, keys.heads[row])];
+    } else {
+      for (size_t row = 0; row < keys.size(); ++row) out[row] = stretches[CountUpTo(bounds, keys[row])];
+    }
   }
   return found;
 }

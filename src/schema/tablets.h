@@ -16,6 +16,9 @@
 
 namespace lechwe {
 
+// Keys are encoded this many at a time, so that they stay in the processor's cache.
+inline constexpr size_t kRowsPerSlice = 8 << 10;
+
 // `columns` has an entry for each column of a table that has buckets.
 Vec<uint32_t> BucketsOfRows(const TableDefinition& table, std::span<const std::shared_ptr<arrow::Array>> columns);
 

@@ -185,7 +185,7 @@ TEST(PlaceRows, GivesEachRowThePlaceOfItsOwnValues) {
                    .range_by = "name"}));
   std::mt19937 random(1);
   std::string json;
-  for (int i = 0; i < 3000; ++i) {
+  for (int i = 0; i < 10'000; ++i) {
     json += std::string(i == 0 ? "[" : ",") + "[" + std::to_string(i) + ", \"name " + std::to_string(random()) +
             "\", " + (i % 7 == 0 ? "null" : "\"r" + std::to_string(random() % 40) + "\"") + ", " +
             std::to_string(random() % 3) + ", 0, []]";
