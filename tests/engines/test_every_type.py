@@ -87,7 +87,7 @@ LOADED = rows_of(range(ROWS))
 
 def load(folders, properties=None):
     path = folders.mktemp("types") / "t"
-    lechwe.create(path, LOADED.schema, key=["id"], properties=properties or {}).upsert(LOADED)
+    lechwe.create(path, LOADED.schema, key=["id"], properties=properties or {}).upsert(LOADED, commit=True)
     return path
 
 
@@ -144,9 +144,9 @@ def test_every_type_is_read_back_after_whole_updates_partial_updates_and_deletes
     path = load(tmp_path_factory)
     updated, patched, deleted = (range(start, ROWS, 11) for start in range(3))
     table = lechwe.open(path)
-    table.upsert(rows_of(updated, shift=1))
-    table.upsert(pa.table({"id": patched, "int": [7] * len(patched)}))
-    table.delete(pa.table({"id": deleted}))
+    table.upsert(rows_of(updated, shift=1), commit=True)
+    table.upsert(pa.table({"id": patched, "int": [7] * len(patched)}), commit=True)
+    table.delete(pa.table({"id": deleted}), commit=True)
 
     patches = rows_of(patched)
     patches = patches.set_column(

@@ -29,7 +29,7 @@ def commit_file(path, data):
 @pytest.fixture
 def duplicated(tmp_path):
     table = lechwe.create(tmp_path, SCHEMA, key=["id"], order_by="ts")
-    table.upsert(rows((1, 9, "ours"), (2, 5, "ours"), (3, 5, "ours")))
+    table.upsert(rows((1, 9, "ours"), (2, 5, "ours"), (3, 5, "ours")), commit=True)
     theirs = rows((4, 2, "first"), (3, 5, "tie"), (1, 1, "older"), (2, 9, "newer"), (4, 1, "second"))
     write_deltalake(tmp_path, theirs, mode="append")
     return table
@@ -44,8 +44,8 @@ def test_a_scan_shows_every_duplicate_and_get_gives_the_winner(duplicated):
 
 def test_the_next_write_to_a_duplicated_key_leaves_one_row_at_most(duplicated, tmp_path):
     assert duplicated.upsert({"id": 1, "ts": 5, "v": "stale"}).stale == 1
-    duplicated.upsert({"id": 2, "ts": 10})
-    duplicated.delete([{"id": 3}, {"id": 4}])
+    duplicated.upsert({"id": 2, "ts": 10}, commit=True)
+    duplicated.delete([{"id": 3}, {"id": 4}], commit=True)
     for read in READERS.values():
         assert_same_rows(read(tmp_path), rows((1, 9, "ours"), (2, 10, "newer")))
 
@@ -62,5 +62,5 @@ def test_a_column_that_a_file_lacks_is_null(tmp_path):
     point = pa.struct([pa.field("x", pa.int32(), False)])
     table = lechwe.create(tmp_path, pa.schema({"id": pa.int64(), "v": pa.string(), "point": point}), key=["id"])
     commit_file(tmp_path, pa.table({"id": [1], "v": ["x"]}))
-    table.update({"id": 1, "v": "y"})
+    table.update({"id": 1, "v": "y"}, commit=True)
     assert table.scan().to_arrow().to_pylist() == [{"id": 1, "v": "y", "point": None}]

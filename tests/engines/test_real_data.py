@@ -41,7 +41,7 @@ class Mirror:
                 then update set {", ".join(f"{name} = winner.{name}" for name in names if name not in self.key)}
             when not matched
                 then insert ({", ".join(names)}) values ({", ".join(f"winner.{name}" for name in names)})""")
-        return self._check(self.table.upsert(self.db.sql("from batch").to_arrow_reader()))
+        return self._check(self.table.upsert(self.db.sql("from batch").to_arrow_reader(), commit=True))
 
     def delete(self, keys_query):
         self._stage(keys_query)
@@ -50,7 +50,7 @@ class Mirror:
                 insert into tombstones
                 select {self.columns}, {self.order_by} from expected semi join batch using ({self.columns})""")
         self.db.execute(f"delete from expected where ({self.columns}) in (select ({self.columns}) from batch)")
-        return self._check(self.table.delete(self.db.sql("from batch").to_arrow_reader()))
+        return self._check(self.table.delete(self.db.sql("from batch").to_arrow_reader(), commit=True))
 
     def count(self, query):
         return self.db.execute(f"select count(*) from ({query})").fetchone()[0]

@@ -21,7 +21,7 @@ def write_files(path, type, files, properties=None):
     table = lechwe.create(path, rows.schema, key=["id"], properties=properties or {})
     start = 0
     for file in files:
-        table.upsert(rows.slice(start, len(file)))
+        table.upsert(rows.slice(start, len(file)), commit=True)
         start += len(file)
     assert [statistics["numRecords"] for statistics in logged_statistics(path)] == [len(file) for file in files]
     return rows
@@ -111,6 +111,6 @@ def test_microseconds_above_the_maximum_that_another_engine_stored_are_found_and
         assert_same_rows(table.scan(where=where.sql).to_arrow(), rows.take([1]))
     [latest] = rows.take([1]).to_pylist()
     assert table.get(latest[key]) == latest
-    assert table.delete(rows.take([1]).select([key])).deleted == 1
+    assert table.delete(rows.take([1]).select([key]), commit=True).deleted == 1
     for read in READERS.values():
         assert_same_rows(read(tmp_path), rows.take([0]))

@@ -24,8 +24,8 @@ SURVIVORS = rows_of({1: "a", 3: "c", 4: "d"})
 @pytest.fixture
 def checkpointed(tmp_path):
     table = lechwe.create(tmp_path / "t", SCHEMA, key=["id"], properties={"delta.checkpointInterval": "2"})
-    table.upsert(rows_of({1: "a", 2: "b", 3: "c", 4: "d"}))
-    assert table.delete([{"id": 2}]).version == 2
+    table.upsert(rows_of({1: "a", 2: "b", 3: "c", 4: "d"}), commit=True)
+    assert table.delete([{"id": 2}], commit=True).version == 2
     return copy_from_checkpoint(tmp_path / "t", 2)
 
 
@@ -58,11 +58,11 @@ def test_every_earlier_version_is_read_as_it_was_committed(tmp_path, read):
     for version in range(1, 20):
         if version % 3:
             batch = dict.fromkeys(draw.sample(range(12), 5), f"from {version}")
-            report = table.upsert(rows_of(batch))
+            report = table.upsert(rows_of(batch), commit=True)
             live |= batch
         else:
             doomed = list(live) if version == 12 else draw.sample(list(live), 3)
-            report = table.delete(pa.table({"id": doomed}))
+            report = table.delete(pa.table({"id": doomed}), commit=True)
             live = {id: value for id, value in live.items() if id not in doomed}
         assert report.version == version
         history.append(rows_of(live))

@@ -22,7 +22,7 @@ def stall_compaction(table):
     # Adds rows until a compaction has begun, and keeps that from committing until the result is called.
     while True:
         rows = table.info().rows
-        table.insert({"id": range(rows, rows + 5000)})
+        table.insert({"id": range(rows, rows + 5000)}, commit=True)
         if table.info().files_to_compact:
             release = hold("writers")
             if table.info().files_to_compact:
@@ -49,9 +49,9 @@ def assert_sound(folder, rows):
 def table(tmp_path):
     """Two files, with three live rows and two dead ones."""
     with lechwe.create(tmp_path, "id bigint, ts int", key="id", order_by="ts") as table:
-        table.insert({"id": [1, 2, 3, 4], "ts": [1, 1, 1, 1]})
-        table.upsert({"id": 2, "ts": 2})
-        table.delete({"id": 3, "ts": 5})
+        table.insert({"id": [1, 2, 3, 4], "ts": [1, 1, 1, 1]}, commit=True)
+        table.upsert({"id": 2, "ts": 2}, commit=True)
+        table.delete({"id": 3, "ts": 5}, commit=True)
         yield table
 
 
@@ -94,12 +94,12 @@ def test_the_options_are_true_or_false(table):
 
 def test_info_shows_why_a_compaction_failed_and_writes_go_on(tmp_path):
     script = """
-        table.insert({"id": 0})
+        table.insert({"id": 0}, commit=True)
         (lost,) = (name for name in os.listdir(sys.argv[1]) if name.endswith(".parquet"))
         os.remove(f"{sys.argv[1]}/{lost}")
         assert table.info().compaction_error is None
         for key in range(1, 10):
-            table.insert({"id": key})
+            table.insert({"id": key}, commit=True)
         while table.info().compaction_error is None:
             time.sleep(0.01)
         print(lost in table.info().compaction_error, table.info().files_to_compact, table.insert({"id": 10}).inserted)
@@ -109,8 +109,8 @@ def test_info_shows_why_a_compaction_failed_and_writes_go_on(tmp_path):
 
 def test_ctrl_c_cancels_a_compaction(tmp_path):
     script = """
-        table.insert({"id": 1})
-        table.insert({"id": 2})
+        table.insert({"id": 1}, commit=True)
+        table.insert({"id": 2}, commit=True)
         release = hold("compaction")
         signal.signal(signal.SIGINT, signal.default_int_handler)
         threading.Timer(0.3, lambda: (os.kill(os.getpid(), signal.SIGINT), release())).start()
@@ -143,7 +143,7 @@ def test_parent_and_child_both_go_on_after_a_fork_during_compaction(tmp_path):
             release()
             mine = range(first + (child == 0), first + 24, 2)
             for key in mine:  # Enough for each to begin a compaction of its own.
-                table.insert({"id": key})
+                table.insert({"id": key}, commit=True)
                 assert table.get(key) == {"id": key}
             if child == 0:
                 table.compact()
@@ -188,7 +188,7 @@ def test_the_interpreter_can_exit_while_daemon_threads_write(tmp_path):
     script = """
         def write():
             while True:
-                table.upsert({"id": range(2000)})
+                table.upsert({"id": range(2000)}, commit=True)
 
         for _ in range(3):
             threading.Thread(target=write, daemon=True).start()
@@ -203,7 +203,8 @@ def test_a_compaction_can_finish_while_the_process_tears_its_libraries_down(tmp_
     script = """
         table = lechwe.create(sys.argv[1] + "/wide", "id bigint, v double, l int[]", key="id")
         for first in range(10):
-            table.insert({"id": range(first, 400_000, 10), "v": [None, 1.5] * 20_000, "l": [[1, 2]] * 40_000})
+            rows = {"id": range(first, 400_000, 10), "v": [None, 1.5] * 20_000, "l": [[1, 2]] * 40_000}
+            table.insert(rows, commit=True)
         ctypes.CDLL(None).exit(0)
     """
     run(script, tmp_path)
@@ -217,7 +218,7 @@ def test_the_interpreter_can_exit_during_compaction(tmp_path, keep):
     script = f"""
         {keep}
         for first in range(10):
-            table.insert({{"id": range(first, 3_000_000, 10)}})
+            table.insert({{"id": range(first, 3_000_000, 10)}}, commit=True)
     """
     run(script, tmp_path)
     assert_sound(tmp_path, 3_000_000)

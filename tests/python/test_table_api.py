@@ -18,7 +18,7 @@ import lechwe
 @pytest.fixture
 def table(tmp_path):
     with lechwe.create(tmp_path / "t", "id bigint, name string, qty int", key="id") as table:
-        table.insert([{"id": i, "name": f"n{i}", "qty": i * 10} for i in range(1, 6)])
+        table.insert([{"id": i, "name": f"n{i}", "qty": i * 10} for i in range(1, 6)], commit=True)
         yield table
 
 
@@ -37,7 +37,7 @@ def test_dicts_need_no_other_library(tmp_path):
     script = """
         import sys, lechwe
         t = lechwe.create(sys.argv[1], "id int", key="id")
-        t.upsert({"id": 1})
+        t.upsert({"id": 1}, commit=True)
         print(t.get(1), t.version, {"pyarrow", "pandas", "polars", "numpy"} & set(sys.modules))
     """
     assert run(script, tmp_path / "t") == "{'id': 1} 1 set()"
@@ -84,7 +84,7 @@ def test_each_failure_has_its_own_class(table, tmp_path):
 
 def test_a_write_reports_what_it_did(table):
     rows = [{"id": 1, "qty": 0}, {"id": 9}, {"id": 2, "op": "d"}, {"id": 77, "op": "d"}]
-    assert table.upsert(rows, op_column="op") == lechwe.WriteReport(
+    assert table.upsert(rows, op_column="op", commit=True) == lechwe.WriteReport(
         inserted=1, updated=1, deleted=1, stale=0, missing=1, already_applied=False, version=2
     )
     assert table.delete({"id": 9}).deleted == 1
