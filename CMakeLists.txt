@@ -26,7 +26,8 @@ set_source_files_properties(src/segment/libparquet.cc PROPERTIES
   COMPILE_DEFINITIONS LECHWE_VERSION="${PROJECT_VERSION}")
 lechwe_layer(index lechwe_segment)
 lechwe_layer(format lechwe_segment simdjson::simdjson nlohmann_json::nlohmann_json)
-lechwe_layer(table lechwe_expr lechwe_index lechwe_format)
+lechwe_layer(wal lechwe_segment)
+lechwe_layer(table lechwe_expr lechwe_index lechwe_format lechwe_wal)
 lechwe_layer(input lechwe_expr Parquet::parquet_shared simdjson::simdjson)
 
 add_subdirectory(src/cli)

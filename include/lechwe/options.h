@@ -125,6 +125,7 @@ struct CheckReport {
   int64_t version = 0;
   int64_t files = 0;
   int64_t rows = 0;
+  int64_t unflushed_rows = 0;     // As in TableInfo, but `rows` is the version's alone.
   std::vector<Problem> problems;  // Empty if the table is sound.
 };
 

@@ -21,8 +21,9 @@ namespace lechwe {
 class TableState;
 
 // Any number of threads may share one Table, and any number of processes may open the same location.
-// Destroying a Table waits briefly for its background compaction. In a forked child, it opens the table again by
-// itself. Every read sees all writes that were acknowledged before it began, through whichever handle.
+// Destroying a Table flushes its writes, and waits briefly for its background compaction. In a forked child, it opens
+// the table again by itself. Every read sees all writes that were acknowledged before it began, through whichever
+// handle.
 class Table {
  public:
   static arrow::Result<std::shared_ptr<Table>> Create(const std::string& location,
@@ -32,8 +33,11 @@ class Table {
 
   // Applies all the rows or none, as if one at a time and in order, and is durable once it succeeds. Columns match
   // by name, in any case; an absent one keeps its stored value. The input may be larger than memory.
+  // A few rows go to the write-ahead log, and other engines see them only after a flush.
   // Only after ErrorKind::kOutcomeUnknown can a failed write be in the table.
   arrow::Result<WriteReport> Write(WriteKind kind, Rows rows, const WriteOptions& options = {});
+  // The same for one row, and quicker. Its schema is the table's, or has some of its fields.
+  arrow::Result<WriteReport> Write(WriteKind kind, const Row& row, const WriteOptions& options = {});
 
   arrow::Result<WriteReport> Insert(Rows rows, const WriteOptions& options = {}) {
     return Write(WriteKind::kInsert, std::move(rows), options);
@@ -59,6 +63,13 @@ class Table {
 
   arrow::Result<TableInfo> Info() const;
 
+  // Commits the writes that wait in the write-ahead log, whoever made them, and gives a version that holds them. This
+  // also happens in the background, within seconds.
+  arrow::Result<int64_t> Flush();
+
+  // Gives the version that has the change.
+  arrow::Result<int64_t> Alter(const Alteration& change);
+
   // Rewrites small and overlapping files and those with dead rows, in key order. Changes no answer, and lets writers
   // go on meanwhile. Writes do as much of this as pays in the background, unasked.
   arrow::Result<CompactReport> Compact(const CompactOptions& options = {});
@@ -82,6 +93,8 @@ class Table {
   auto WithHandle(const Call& call) const;
   template <typename Read>
   auto OnNewest(const Read& read) const;
+  template <typename Call>
+  arrow::Result<WriteReport> Writing(const Call& write);
 
   mutable std::atomic<Handle*> handle_;
 };

@@ -29,7 +29,7 @@ struct Snapshot {
   std::vector<Segment> segments;                      // Each has a live row. Older files come first, where known.
   std::map<std::string, int64_t> writer_marks;
   ManifestId tombstones{};
-  // The last file of the write-ahead log that this version holds. None if the table has no log, or has lost track.
+  // The last file of the write-ahead log that this version holds. None if it never had a log, or has lost track.
   std::optional<LogFileNumber> flushed;
   Status writable;  // Why Lechwe must not write to this version, if it must not.
 };

@@ -150,10 +150,17 @@ class KeyPart {
   Vec<uint64_t> words_;
 };
 
+// With what the functions above write past the end.
+size_t MostBytes(const Value& value) {
+  const auto* text = std::get_if<std::string>(&value);
+  return 32 + (text == nullptr ? 0 : 2 * text->size());
+}
+
 char* PutValue(char* out, const Value& value, int width, bool last) {
   if (const auto* integer = std::get_if<int64_t>(&value)) return PutWord(out, IntegerWord(*integer, width), width);
   if (const auto* text = std::get_if<std::string>(&value)) return PutText(out, *text, true, last);
   if (const auto* boolean = std::get_if<bool>(&value)) return PutWord(out, BooleanWord(*boolean), width);
+  if (const auto* real = std::get_if<double>(&value)) return PutWord(out, DoubleWord(*real), width);
   const auto& decimal = std::get<arrow::Decimal128>(value);
   if (width > 8) return PutWideDecimal(out, decimal);
   return PutWord(out, IntegerWord(static_cast<int64_t>(decimal.low_bits()), 8), 8);
@@ -236,6 +243,12 @@ Keys EncodeKeyColumns(const TableDefinition& table, std::span<const std::shared_
   return EncodeKeys(key_columns);
 }
 
+OwnedKey EncodeValue(const Value& value, const arrow::DataType& type) {
+  thread_local std::string scratch;
+  scratch.resize(std::max(scratch.size(), MostBytes(value)));
+  return OwnedKey(SplitKey(scratch.data(), PutValue(scratch.data(), value, EncodedWidth(type), true)));
+}
+
 Result<OwnedKey> EncodeKey(const TableDefinition& table, std::span<const Value> values) {
   LECHWE_CHECK(values.size() <= table.key.size());
   thread_local std::string scratch;
@@ -247,8 +260,7 @@ Result<OwnedKey> EncodeKey(const TableDefinition& table, std::span<const Value> 
     if (std::holds_alternative<std::monostate>(*value)) {
       return InvalidInput("key column '{}' cannot be NULL", field->name());
     }
-    const auto* text = std::get_if<std::string>(&*value);
-    scratch.resize(std::max(scratch.size(), used + 32 + (text == nullptr ? 0 : 2 * text->size())));
+    scratch.resize(std::max(scratch.size(), used + MostBytes(*value)));
     const bool last = i + 1 == table.key.size();
     used = PutValue(scratch.data() + used, *value, EncodedWidth(*field->type()), last) - scratch.data();
   }

@@ -106,6 +106,9 @@ Keys EncodeKeyColumns(const TableDefinition& table, std::span<const std::shared_
 // The values are conformed first, and NULL is refused.
 Result<OwnedKey> EncodeKey(const TableDefinition& table, std::span<const Value> values);
 
+// One value in its type's own form, not NULL, as EncodeKeys gives it for a single column.
+OwnedKey EncodeValue(const Value& value, const arrow::DataType& type);
+
 // Whether encoded values of the type can be longer than a head.
 bool HasTail(const arrow::DataType& type);
 

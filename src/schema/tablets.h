@@ -1,4 +1,4 @@
-// Buckets and ranges of the key. Private to this folder: the other layers use placement.h and definition.h.
+// Buckets and ranges of the key. Most callers want placement.h or definition.h.
 #pragma once
 
 #include <arrow/type_fwd.h>

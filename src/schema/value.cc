@@ -27,36 +27,6 @@ Raw RawAt(const arrow::Array& array, int64_t row) {
   return array.data()->GetValues<Raw>(1)[row];
 }
 
-bool HasFormOf(const Value& value, const arrow::DataType& type) {
-  const auto* integer = std::get_if<int64_t>(&value);
-  switch (type.id()) {
-    case Type::BOOL:
-      return std::holds_alternative<bool>(value);
-    case Type::INT8:
-      return integer != nullptr && std::in_range<int8_t>(*integer);
-    case Type::INT16:
-      return integer != nullptr && std::in_range<int16_t>(*integer);
-    case Type::INT32:
-    case Type::DATE32:
-      return integer != nullptr && std::in_range<int32_t>(*integer);
-    case Type::INT64:
-    case Type::TIMESTAMP:
-      return integer != nullptr;
-    case Type::DOUBLE:
-      return std::holds_alternative<double>(value);
-    case Type::STRING:
-      return std::holds_alternative<std::string>(value) && IsUtf8(std::get<std::string>(value));
-    case Type::BINARY:
-      return std::holds_alternative<std::string>(value);
-    case Type::DECIMAL128: {
-      const auto* decimal = std::get_if<arrow::Decimal128>(&value);
-      return decimal != nullptr && decimal->FitsInPrecision(static_cast<const arrow::DecimalType&>(type).precision());
-    }
-    default:
-      return false;
-  }
-}
-
 // An array of the one value, of whatever type is natural to it.
 Result<ArrayPtr> ToArray(const Value& value, const TypePtr& column_type) {
   return std::visit(
@@ -96,6 +66,36 @@ std::string DescribeNested(const arrow::Array& array, int64_t row) {
 }
 
 }  // namespace
+
+bool HasFormOf(const Value& value, const arrow::DataType& type) {
+  const auto* integer = std::get_if<int64_t>(&value);
+  switch (type.id()) {
+    case Type::BOOL:
+      return std::holds_alternative<bool>(value);
+    case Type::INT8:
+      return integer != nullptr && std::in_range<int8_t>(*integer);
+    case Type::INT16:
+      return integer != nullptr && std::in_range<int16_t>(*integer);
+    case Type::INT32:
+    case Type::DATE32:
+      return integer != nullptr && std::in_range<int32_t>(*integer);
+    case Type::INT64:
+    case Type::TIMESTAMP:
+      return integer != nullptr;
+    case Type::DOUBLE:
+      return std::holds_alternative<double>(value);
+    case Type::STRING:
+      return std::holds_alternative<std::string>(value) && IsUtf8(std::get<std::string>(value));
+    case Type::BINARY:
+      return std::holds_alternative<std::string>(value);
+    case Type::DECIMAL128: {
+      const auto* decimal = std::get_if<arrow::Decimal128>(&value);
+      return decimal != nullptr && decimal->FitsInPrecision(static_cast<const arrow::DecimalType&>(type).precision());
+    }
+    default:
+      return false;
+  }
+}
 
 Result<Value> ValueAt(const arrow::Array& array, int64_t row) {
   if (array.IsNull(row)) return Value();

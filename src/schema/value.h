@@ -15,6 +15,9 @@ namespace lechwe {
 // A nested value is copied, so that it does not keep the whole array alive.
 Result<Value> ValueAt(const arrow::Array& array, int64_t row);
 
+// True only if ConformValue would give the value back as it is.
+bool HasFormOf(const Value& value, const arrow::DataType& type);
+
 // Gives the form of `value` that Value documents for `type`, exactly or not at all. Text is parsed, and a whole
 // number may stand for a decimal. Quick when the value already has that form.
 Result<Value> ConformValue(const Value& value, const std::shared_ptr<arrow::DataType>& type);

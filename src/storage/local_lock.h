@@ -1,13 +1,41 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
+#include "base/error.h"
+#include "storage/posix.h"
 #include "storage/storage.h"
 
 namespace lechwe {
 
-// Storage::Lock, for an absolute path.
+// One opening of a lock file, which can take the lock any number of times. For one thread at a time.
+class LockFile final : public StorageLock {
+ public:
+  // `access` is O_RDWR, which network file systems need, or O_RDONLY; and perhaps O_CREAT.
+  static Result<std::unique_ptr<LockFile>> Open(const std::string& path, int access);
+
+  LockFile() = default;
+  LockFile(const LockFile&) = delete;
+  LockFile& operator=(const LockFile&) = delete;
+  ~LockFile() override;
+
+  // False if it is held and `wait` is false.
+  Result<bool> Take(bool wait);
+  void Release();
+  int descriptor() const { return file_ ? file_->number() : -1; }
+
+ private:
+  struct Registry;
+  static Registry& All();
+
+  std::string path_;
+  std::optional<posix::Descriptor> file_;
+  std::optional<posix::Descriptor> gate_;
+};
+
+// `path` is absolute. The file is made if it is missing, and never removed.
 Result<std::unique_ptr<StorageLock>> LockLocalFile(const std::string& path, bool wait);
 
 }  // namespace lechwe

@@ -16,8 +16,10 @@
 #include <utility>
 
 #include "base/ids.h"
+#include "storage/local_editable_file.h"
 #include "storage/local_lock.h"
 #include "storage/local_new_file.h"
+#include "storage/local_shared_word.h"
 #include "storage/posix.h"
 
 namespace lechwe {
@@ -33,9 +35,8 @@ class LocalReadableFile final : public ReadableFile {
  public:
   static Result<std::unique_ptr<LocalReadableFile>> Open(std::string path) {
     ARROW_ASSIGN_OR_RAISE(Descriptor file, posix::Open(path, O_RDONLY));
-    struct stat status{};
-    if (fstat(file.number(), &status) != 0) return Failure("read", path);
-    return std::make_unique<LocalReadableFile>(std::move(file), std::move(path), status.st_size);
+    ARROW_ASSIGN_OR_RAISE(const int64_t size, posix::SizeOf(file, path));
+    return std::make_unique<LocalReadableFile>(std::move(file), std::move(path), size);
   }
 
   LocalReadableFile(Descriptor file, std::string path, int64_t size)
@@ -44,15 +45,7 @@ class LocalReadableFile final : public ReadableFile {
   int64_t size() const override { return size_; }
 
   Status Read(int64_t offset, std::span<uint8_t> out) const override {
-    if (offset < 0 || offset > size_ || std::cmp_greater(out.size(), size_ - offset)) return CutOff(offset, out.size());
-    while (!out.empty()) {
-      const ssize_t count = TEMP_FAILURE_RETRY(pread(file_.number(), out.data(), out.size(), offset));
-      if (count < 0) return Failure("read", path_);
-      if (count == 0) return CutOff(offset, out.size());
-      out = out.subspan(count);
-      offset += count;
-    }
-    return Status::OK();
+    return posix::ReadAt(file_, offset, out, path_);
   }
 
   Result<std::shared_ptr<arrow::Buffer>> ReadAll() const {
@@ -72,10 +65,6 @@ class LocalReadableFile final : public ReadableFile {
     Mapping(const uint8_t* start, int64_t size) : Buffer(start, size) {}
     ~Mapping() override { munmap(const_cast<uint8_t*>(data_), size_); }
   };
-
-  Status CutOff(int64_t offset, size_t bytes) const {
-    return Corrupt("{} is cut off: it does not hold {} bytes at offset {}", path_, bytes, offset);
-  }
 
   Descriptor file_;
   std::string path_;
@@ -209,6 +198,9 @@ class LocalStorage final : public Storage {
   Result<std::unique_ptr<StorageLock>> Lock(const std::string& path, bool wait) override {
     return LockLocalFile(root_ + path, wait);
   }
+
+  Result<std::unique_ptr<SharedWord>> Share(const std::string& path) override { return ShareLocalWord(root_, path); }
+  Result<std::unique_ptr<EditableFile>> Edit(const std::string& path) override { return EditLocalFile(root_ + path); }
 
  private:
   std::string location_;

@@ -67,8 +67,10 @@ Descriptor::~Descriptor() {
 
 Status Failure(std::string_view action, std::string_view path) {
   const int code = errno;
-  return Error(code == ENOENT ? ErrorKind::kNotFound : ErrorKind::kIo, "cannot {} {}: {}", action, path,
-               std::generic_category().message(code));
+  Status failure = Error(code == ENOENT ? ErrorKind::kNotFound : ErrorKind::kIo, "cannot {} {}: {}", action, path,
+                         std::generic_category().message(code));
+  errno = code;
+  return failure;
 }
 
 Result<Descriptor> Open(const std::string& path, int flags) {
@@ -82,6 +84,25 @@ Result<Descriptor> Open(const std::string& path, int flags) {
   if (!creates && errno == ENOTDIR) errno = ENOENT;  // Nothing lies below a plain file.
   return Failure(creates ? "create" : "open", path);
 }
+
+Result<int64_t> SizeOf(const Descriptor& file, const std::string& path) {
+  struct stat status{};
+  if (fstat(file.number(), &status) != 0) return Failure("read", path);
+  return status.st_size;
+}
+
+Status ReadAt(const Descriptor& file, int64_t offset, std::span<uint8_t> out, const std::string& path) {
+  for (size_t done = 0; done < out.size();) {
+    const ssize_t count =
+        TEMP_FAILURE_RETRY(pread(file.number(), &out[done], out.size() - done, offset + static_cast<off_t>(done)));
+    if (count < 0 && errno != EINVAL) return Failure("read", path);
+    if (count <= 0) return Corrupt("{} is cut off: it does not hold {} bytes at offset {}", path, out.size(), offset);
+    done += count;
+  }
+  return Status::OK();
+}
+
+bool WritingIsForbidden() { return errno == EACCES || errno == EPERM || errno == EROFS; }
 
 bool IsLarge(std::span<const std::string_view> pieces) { return TotalBytes(pieces) >= kLargeWriteBytes; }
 

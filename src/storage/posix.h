@@ -1,6 +1,7 @@
 // The system calls that the local storage is made of.
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
@@ -27,11 +28,17 @@ class Descriptor {
   int number_;
 };
 
-// "cannot <action> <path>: <cause>", with the cause taken from errno.
+// "cannot <action> <path>: <cause>", with the cause taken from errno, which it leaves as it was.
 Status Failure(std::string_view action, std::string_view path);
 
 // Paths here are absolute. With O_CREAT, missing folders are made too, and made durable.
 Result<Descriptor> Open(const std::string& path, int flags);
+
+Result<int64_t> SizeOf(const Descriptor& file, const std::string& path);
+// Fills all of `out`. A range past the end is ErrorKind::kCorrupt.
+Status ReadAt(const Descriptor& file, int64_t offset, std::span<uint8_t> out, const std::string& path);
+// Whether the last call failed because this process may not change the file.
+bool WritingIsForbidden();
 
 // Whether a write is worth extra system calls.
 bool IsLarge(std::span<const std::string_view> pieces);

@@ -3,6 +3,7 @@
 
 #include <arrow/type_fwd.h>
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -39,6 +40,31 @@ class StorageLock {
   virtual ~StorageLock() = default;
 };
 
+// A file that is changed in place. Any number of threads may read it while one writes.
+class EditableFile {
+ public:
+  virtual ~EditableFile() = default;
+  virtual Result<int64_t> Size() const = 0;
+  // As ReadableFile::Read.
+  virtual Status Read(int64_t offset, std::span<uint8_t> out) const = 0;
+  // Until Sync succeeds, a power cut may keep any of the sectors that this changed. So may a failure of either.
+  virtual Status Write(int64_t offset, std::string_view bytes) = 0;
+  // Makes the name survive a power cut, and what has been written since the last call.
+  virtual Status Sync() = 0;
+};
+
+// A number that all the processes with the table open see at once, and a lock that they can rely on. It starts at zero
+// and outlasts them, but a power cut may take it back to any earlier value.
+class SharedWord {
+ public:
+  virtual ~SharedWord() = default;
+  virtual std::atomic<uint64_t>& value() const = 0;
+  // False if this process may only read it.
+  virtual bool writable() const = 0;
+  // Those who wait take turns. The word must outlive the lock. ErrorKind::kNotFound if its file has been removed.
+  virtual Result<std::unique_ptr<StorageLock>> Lock() = 0;
+};
+
 // A table's folder. Paths are relative to it, with '/' between their parts; folders appear as they are needed.
 // Errors name the file, and a missing one is ErrorKind::kNotFound. Any number of threads may share one Storage.
 class Storage {
@@ -70,8 +96,13 @@ class Storage {
   virtual Status Remove(const std::string& path) = 0;
 
   // Takes an exclusive lock, which other threads and processes respect. It saves writers from wasted work;
-  // nothing relies on it to be right. Null if it is held and `wait` is false.
+  // nothing relies on it to be right. Those who wait take turns. Null if it is held and `wait` is false.
   virtual Result<std::unique_ptr<StorageLock>> Lock(const std::string& path, bool wait = true) = 0;
+
+  // These two are for the write-ahead log. Share gives null where the table may be open on other machines too, as on a
+  // network file system, and where the word does not exist and cannot be made.
+  virtual Result<std::unique_ptr<SharedWord>> Share(const std::string& path) = 0;
+  virtual Result<std::unique_ptr<EditableFile>> Edit(const std::string& path) = 0;
 };
 
 // The absolute path of the folder that a location names.

@@ -24,6 +24,7 @@
 #include "schema/value.h"
 #include "segment/reader.h"
 #include "table/read/get.h"
+#include "table/realtime/live_table.h"
 
 namespace lechwe {
 namespace {
@@ -420,7 +421,16 @@ Result<CheckReport> CheckTable(TableState& state, const CheckOptions& options) {
   CheckReport report{.version = static_cast<int64_t>(snapshot->version), .files = std::ssize(snapshot->segments)};
   for (const Segment& segment : snapshot->segments) report.rows += segment.live_rows();
   log.AddTo(report, "the log");
+  const bool log_is_sound = report.problems.empty();
   ARROW_RETURN_NOT_OK(Checker(state, snapshot).Run(options, report));
+
+  // Afresh, so that every unflushed write is read from its file.
+  LiveTable live(state);
+  const Result<LivePtr> logged = live.Newest();
+  Problems write_ahead;
+  if (log_is_sound) ARROW_RETURN_NOT_OK(write_ahead.Note(logged.status()));
+  write_ahead.AddTo(report, "the write-ahead log");
+  if (logged.ok()) report.unflushed_rows = (*logged)->unflushed_keys();
   return report;
 }
 

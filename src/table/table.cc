@@ -3,12 +3,15 @@
 #include <arrow/type.h>
 
 #include "base/parallel.h"
+#include "table/alter.h"
 #include "table/check.h"
+#include "table/exit.h"
+#include "table/info.h"
 #include "table/read/get.h"
 #include "table/read/scan.h"
+#include "table/realtime/flush.h"
 #include "table/table_state.h"
 #include "table/upkeep/compact.h"
-#include "table/upkeep/survey.h"
 #include "table/upkeep/upkeep.h"
 #include "table/write/write.h"
 
@@ -16,12 +19,20 @@ namespace lechwe {
 
 // What a Table has in one process. A forked child leaks its parent's, whose locks other threads may have held.
 struct Table::Handle {
-  explicit Handle(std::shared_ptr<TableState> opened) : state(std::move(opened)), upkeep(*state) {}
+  explicit Handle(std::shared_ptr<TableState> opened) : state(std::move(opened)) { flusher.AfterOpen(); }
 
   const uint64_t forks = CountForks();
   const std::shared_ptr<TableState> state;
   const std::shared_ptr<arrow::Schema> first_schema = state->Known()->definition().schema;
-  Upkeep upkeep;
+  LiveTable live{*state};
+  Overlay overlay{live};
+  Upkeep upkeep{*state};
+  Flusher flusher{live, overlay, [this](int64_t rows) { upkeep.AfterWrite(rows); }};
+  GroupCommit log{live, flusher};
+  ClosesAtExit closer{[this] {
+    flusher.Close();
+    upkeep.Close();
+  }};
 };
 
 Table::Table(std::shared_ptr<TableState> state) : handle_(new Handle(std::move(state))) {}
@@ -49,8 +60,8 @@ auto Table::WithHandle(const Call& call) const {
 
 template <typename Read>
 auto Table::OnNewest(const Read& read) const {
-  return WithHandle([&](const Handle& handle) -> decltype(read(ViewPtr())) {
-    ARROW_ASSIGN_OR_RAISE(const ViewPtr view, handle.state->Newest());
+  return WithHandle([&](Handle& handle) -> decltype(read(ViewPtr())) {
+    ARROW_ASSIGN_OR_RAISE(const ViewPtr view, handle.overlay.Newest());
     return read(view);
   });
 }
@@ -68,16 +79,28 @@ Result<std::shared_ptr<Table>> Table::Open(const std::string& location) {
   return std::make_shared<Table>(std::move(state));
 }
 
-Result<WriteReport> Table::Write(WriteKind kind, Rows rows, const WriteOptions& options) {
+template <typename Call>
+Result<WriteReport> Table::Writing(const Call& write) {
   return WithHandle([&](Handle& handle) {
-    Result<WriteReport> report = WriteRows(*handle.state, kind, rows.source(), options);
-    if (report.ok()) handle.upkeep.AfterWrite(report->inserted + report->updated);
+    Result<WriteReport> report = write(handle);
+    if (report.ok() && report->version) handle.upkeep.AfterWrite(report->inserted + report->updated);
     return report;
   });
 }
 
+Result<WriteReport> Table::Write(WriteKind kind, Rows rows, const WriteOptions& options) {
+  return Writing([&](Handle& handle) { return WriteRows(handle.live, handle.log, kind, rows.source(), options); });
+}
+
+Result<WriteReport> Table::Write(WriteKind kind, const Row& row, const WriteOptions& options) {
+  return Writing([&](Handle& handle) { return WriteRow(handle.live, handle.log, kind, row, options); });
+}
+
 Result<std::shared_ptr<const Row>> Table::Get(std::span<const Value> key) const {
-  return OnNewest([&](const ViewPtr& view) { return GetRow(*view, key); });
+  return WithHandle([&](Handle& handle) -> Result<std::shared_ptr<const Row>> {
+    ARROW_ASSIGN_OR_RAISE(const LivePtr live, handle.live.Newest());
+    return GetRow(*live, key);
+  });
 }
 
 Result<std::shared_ptr<arrow::Table>> Table::GetMany(Rows keys) const {
@@ -89,35 +112,34 @@ Result<std::shared_ptr<arrow::RecordBatchReader>> Table::Scan(const ScanOptions&
 }
 
 Result<TableInfo> Table::Info() const {
-  return WithHandle([&](const Handle& handle) -> Result<TableInfo> {
-    ARROW_ASSIGN_OR_RAISE(const ViewPtr view, handle.state->Newest());
-    const TableDefinition& table = view->definition();
-    TableInfo info{.location = view->storage->location(),
-                   .id = table.id,
-                   .format = std::string(handle.state->format().name()),
-                   .version = static_cast<int64_t>(view->snapshot->version),
-                   .schema = table.schema,
-                   .order_by = table.order ? table.schema->field(*table.order)->name() : "",
-                   .properties = table.properties,
-                   .writers = view->snapshot->writer_marks,
-                   .files = std::ssize(view->snapshot->segments)};
-    for (const int column : table.key) info.key.push_back(table.schema->field(column)->name());
-    for (const Segment& segment : view->snapshot->segments) {
-      info.rows += segment.live_rows();
-      info.dead_rows += segment.dead_rows();
-      info.bytes += segment.file->bytes;
-    }
-    // Files are read only to confirm that there is work. If they cannot be, the rest is still worth showing.
-    Survey survey = QuickSurvey(*view);
-    if (!PlanUpkeep(survey.files, survey.file_rows).empty()) survey = FullSurvey(*view).ValueOr(std::move(survey));
-    info.files_to_compact = std::ssize(PlanUpkeep(survey.files, survey.file_rows));
+  return WithHandle([&](Handle& handle) -> Result<TableInfo> {
+    ARROW_ASSIGN_OR_RAISE(TableInfo info, DescribeTable(handle.live, handle.overlay));
+    info.flush_error = handle.flusher.failure().message();
     info.compaction_error = handle.upkeep.failure().message();
     return info;
   });
 }
 
+Result<int64_t> Table::Flush() {
+  return WithHandle([&](Handle& handle) -> Result<int64_t> {
+    ARROW_RETURN_NOT_OK(handle.flusher.FlushNow());
+    return static_cast<int64_t>(handle.state->Known()->snapshot->version);
+  });
+}
+
+Result<int64_t> Table::Alter(const Alteration& change) {
+  return WithHandle([&](Handle& handle) { return AlterTable(handle.live, change); });
+}
+
 Result<CompactReport> Table::Compact(const CompactOptions& options) {
-  return WithHandle([&](const Handle& handle) { return CompactTable(*handle.state, options); });
+  return WithHandle([&](Handle& handle) -> Result<CompactReport> {
+    if (const Status flushed = lechwe::Flush(handle.live); !flushed.ok()) {
+      // Lost tombstones stop a flush until they have been purged.
+      if (!options.purge_tombstones || !CompactTable(*handle.state, options).ok()) return flushed;
+      ARROW_RETURN_NOT_OK(lechwe::Flush(handle.live));
+    }
+    return CompactTable(*handle.state, options);
+  });
 }
 
 Result<CheckReport> Table::Check(const CheckOptions& options) const {

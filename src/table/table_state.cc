@@ -4,12 +4,24 @@
 
 #include "format/delta/delta.h"
 #include "segment/reader.h"
+#include "storage/await_lock.h"
 
 namespace lechwe {
+namespace {
+
+constexpr const char* kWritersLock = "writers.lock";
+constexpr const char* kCompactionLock = "compaction.lock";
+
+}  // namespace
 
 Status TableView::RequireKey() const {
   if (keys) return Status::OK();
   return Error(ErrorKind::kUnsupported, "table {} has no key, so it can only be scanned", storage->location());
+}
+
+bool TableView::HasApplied(const WriterMark& mark) const {
+  const auto last = snapshot->writer_marks.find(mark.writer);
+  return last != snapshot->writer_marks.end() && last->second >= mark.batch;
 }
 
 Result<std::shared_ptr<TableState>> TableState::Create(std::shared_ptr<Storage> storage, const arrow::Schema& schema,
@@ -67,11 +79,19 @@ ViewPtr TableState::Adopt(std::shared_ptr<const Snapshot> snapshot) {
 }
 
 Result<std::unique_ptr<StorageLock>> TableState::LockWriters(bool wait) const {
-  return storage_->Lock(format_->index_folder() + "writers.lock", wait);
+  return storage_->Lock(format_->index_folder() + kWritersLock, wait);
 }
 
 Result<std::unique_ptr<StorageLock>> TableState::LockCompaction(bool wait) const {
-  return storage_->Lock(format_->index_folder() + "compaction.lock", wait);
+  return storage_->Lock(format_->index_folder() + kCompactionLock, wait);
+}
+
+Result<std::unique_ptr<StorageLock>> TableState::AwaitWriters(const std::function<Status()>& go_on) const {
+  return AwaitLock(storage_, format_->index_folder() + kWritersLock, go_on);
+}
+
+Result<std::unique_ptr<StorageLock>> TableState::AwaitCompaction(const std::function<Status()>& go_on) const {
+  return AwaitLock(storage_, format_->index_folder() + kCompactionLock, go_on);
 }
 
 TombstoneStore TableState::TombstoneFiles(const Snapshot& snapshot) const {

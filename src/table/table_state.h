@@ -1,6 +1,7 @@
 // What the reads and writes of one Table share: its storage, its format, and the newest version that it has seen.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <shared_mutex>
@@ -19,6 +20,7 @@ struct TableView {
   const TableDefinition& definition() const { return *snapshot->definition; }
   // Fails for a table without a key, which has no index.
   Status RequireKey() const;
+  bool HasApplied(const WriterMark& mark) const;
 
   std::shared_ptr<Storage> storage;
   std::shared_ptr<const Snapshot> snapshot;
@@ -51,9 +53,12 @@ class TableState {
   // Commits take turns by the first, and compactions by the second. Null if it is held and `wait` is false.
   Result<std::unique_ptr<StorageLock>> LockWriters(bool wait = true) const;
   Result<std::unique_ptr<StorageLock>> LockCompaction(bool wait) const;
+  // The same. `go_on`, if given, is asked now and then while they wait, and stops them by failing.
+  Result<std::unique_ptr<StorageLock>> AwaitWriters(const std::function<Status()>& go_on) const;
+  Result<std::unique_ptr<StorageLock>> AwaitCompaction(const std::function<Status()>& go_on) const;
 
-  // Shared by each write that is being applied ahead of its commit. Any other commit makes such a write start again, so
-  // this handle's background compaction, which need not, lets them finish first.
+  // Shared by each write that is being applied ahead of its commit. A compaction would move many of its rows, so this
+  // handle's background compaction lets them finish first.
   std::shared_timed_mutex& large_writes() { return large_writes_; }
 
   TombstoneStore TombstoneFiles(const Snapshot& snapshot) const;

@@ -4,6 +4,8 @@
 #include <arrow/buffer.h>
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <functional>
@@ -17,6 +19,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/bytes.h"
 #include "storage/storage.h"
 
 namespace lechwe::test {
@@ -33,6 +36,7 @@ class VolatileStorage final : public Storage {
   struct State {
     std::shared_ptr<arrow::Buffer> bytes;  // Null if there is no file.
     bool synced = true;
+    bool edited = false;  // In place, so a power cut takes or leaves each sector by itself.
   };
   // Each path's states, from the last that is durable to the one that readers see.
   using Disk = std::map<std::string, std::vector<State>>;
@@ -43,15 +47,20 @@ class VolatileStorage final : public Storage {
       State state = loss == Loss::kAll ? states.front() : states.back();
       if (loss == Loss::kSome) {
         state = states[random() % states.size()];
-        if (!state.synced) state.bytes = Tear(state.bytes->ToString(), random);
+        if (state.edited) {
+          state.bytes = MixSectors(states, state.bytes->ToString(), random);
+        } else if (!state.synced) {
+          state.bytes = Tear(state.bytes->ToString(), random);
+        }
       }
       storage->disk_[path] = {{state.bytes}};
     }
     return storage;
   }
 
-  Disk disk() const {
+  Disk disk() {
     const std::scoped_lock lock(mutex_);
+    NoteWords();
     return disk_;
   }
 
@@ -106,6 +115,7 @@ class VolatileStorage final : public Storage {
 
   Status Remove(const std::string& path) override {
     const std::scoped_lock lock(mutex_);
+    edited_.erase(path);
     if (Visible(path)) Change("Remove", path, {});
     return Status::OK();
   }
@@ -117,9 +127,25 @@ class VolatileStorage final : public Storage {
     return std::make_unique<HeldLock>(*this, path);
   }
 
+  Result<std::unique_ptr<SharedWord>> Share(const std::string& path) override {
+    const std::scoped_lock lock(mutex_);
+    const auto stored = Visible(path);
+    const uint64_t value = stored ? Load<uint64_t>(stored->data()) : 0;
+    return std::make_unique<Word>(*this, path, words_.try_emplace(path, value).first->second);
+  }
+
+  Result<std::unique_ptr<EditableFile>> Edit(const std::string& path) override {
+    ARROW_ASSIGN_OR_RAISE(auto bytes, Read(path));
+    const std::scoped_lock lock(mutex_);
+    std::shared_ptr<std::string>& contents = edited_[path];
+    if (!contents) contents = std::make_shared<std::string>(bytes->ToString());
+    return std::make_unique<Editor>(*this, path, contents);
+  }
+
   // Runs after each change to the disk, one at a time. It must not call the storage.
   std::function<void(const std::string& call, const Disk& disk)> after_change;
   bool finish_syncs = true;  // False takes the sync out of NewFile::Finish.
+  bool edits_sync = true;    // And of EditableFile::Sync.
 
  private:
   // Long enough that a commit which does not wait for a sync on another thread overtakes it.
@@ -171,6 +197,54 @@ class VolatileStorage final : public Storage {
     bool finished_ = false;
   };
 
+  // Its contents outlast its name.
+  class Editor final : public EditableFile {
+   public:
+    Editor(VolatileStorage& storage, std::string path, std::shared_ptr<std::string> contents)
+        : storage_(storage), path_(std::move(path)), contents_(std::move(contents)) {}
+
+    Result<int64_t> Size() const override {
+      const std::scoped_lock lock(storage_.mutex_);
+      return std::ssize(*contents_);
+    }
+    Status Read(int64_t offset, std::span<uint8_t> out) const override {
+      const std::scoped_lock lock(storage_.mutex_);
+      return Reader(std::make_shared<arrow::Buffer>(*contents_), path_).Read(offset, out);
+    }
+    Status Write(int64_t offset, std::string_view bytes) override {
+      const std::scoped_lock lock(storage_.mutex_);
+      contents_->resize(std::max(contents_->size(), offset + bytes.size()));
+      contents_->replace(offset, bytes.size(), bytes);
+      if (storage_.Visible(path_)) storage_.Change("Write", path_, {Join(*contents_, {}), false, true});
+      return Status::OK();
+    }
+    Status Sync() override {
+      const std::scoped_lock lock(storage_.mutex_);
+      if (storage_.edits_sync && storage_.Visible(path_)) storage_.MakeDurable("Sync", path_);
+      return Status::OK();
+    }
+
+   private:
+    VolatileStorage& storage_;
+    std::string path_;
+    std::shared_ptr<std::string> contents_;
+  };
+
+  class Word final : public SharedWord {
+   public:
+    Word(VolatileStorage& storage, std::string path, std::atomic<uint64_t>& value)
+        : storage_(storage), path_(std::move(path)), value_(value) {}
+
+    std::atomic<uint64_t>& value() const override { return value_; }
+    bool writable() const override { return true; }
+    Result<std::unique_ptr<StorageLock>> Lock() override { return storage_.Lock(path_, true); }
+
+   private:
+    VolatileStorage& storage_;
+    std::string path_;
+    std::atomic<uint64_t>& value_;
+  };
+
   class HeldLock final : public StorageLock {
    public:
     HeldLock(VolatileStorage& storage, std::string path) : storage_(storage), path_(std::move(path)) {}
@@ -201,13 +275,35 @@ class VolatileStorage final : public Storage {
     return arrow::Buffer::FromString(std::move(bytes));
   }
 
-  // These three need mutex_.
+  static std::shared_ptr<arrow::Buffer> MixSectors(const std::vector<State>& states, std::string bytes,
+                                                   std::mt19937& random) {
+    constexpr size_t kSectorBytes = 512;
+    for (size_t start = 0; start < bytes.size(); start += kSectorBytes) {
+      const auto& chosen = states[random() % states.size()].bytes;
+      if (!chosen) continue;
+      const size_t count = std::min(kSectorBytes, bytes.size() - start);
+      std::string sector(std::string_view(*chosen).substr(std::min<size_t>(start, chosen->size()), count));
+      sector.resize(count);
+      bytes.replace(start, count, sector);
+    }
+    return arrow::Buffer::FromString(std::move(bytes));
+  }
+
+  // These four need mutex_. The first lets the disk have any value that a word has had at a call.
+  void NoteWords() {
+    for (const auto& [path, word] : words_) {
+      const auto bytes = Join(BytesOf(std::array{word.load()}), {});
+      if (!Visible(path) || !Visible(path)->Equals(*bytes)) disk_.try_emplace(path, 1).first->second.push_back({bytes});
+    }
+  }
+
   std::shared_ptr<arrow::Buffer> Visible(const std::string& path) const {
     const auto found = disk_.find(path);
     return found == disk_.end() ? nullptr : found->second.back().bytes;
   }
 
   void Change(const std::string& call, const std::string& path, State state) {
+    NoteWords();
     disk_.try_emplace(path, 1).first->second.push_back(std::move(state));
     if (after_change) after_change(call + " of " + path, disk_);
   }
@@ -220,6 +316,8 @@ class VolatileStorage final : public Storage {
   std::string location_ = "volatile";
   mutable std::mutex mutex_;
   Disk disk_;
+  std::map<std::string, std::atomic<uint64_t>> words_;
+  std::map<std::string, std::shared_ptr<std::string>> edited_;
   std::set<std::string> locked_;
   std::condition_variable unlocked_;
 };

@@ -64,15 +64,54 @@ class WatchedStorage final : public Storage {
     return locks ? real->Lock(path, wait) : std::make_unique<StorageLock>();
   }
 
+  Result<std::unique_ptr<SharedWord>> Share(const std::string& path) override {
+    ARROW_RETURN_NOT_OK(Note("Share", path));
+    return shares ? real->Share(path) : nullptr;
+  }
+  Result<std::unique_ptr<EditableFile>> Edit(const std::string& path) override {
+    ARROW_RETURN_NOT_OK(Note("Edit", path));
+    ARROW_ASSIGN_OR_RAISE(auto file, real->Edit(path));
+    return std::make_unique<WatchedEdits>(*this, std::move(file), path);
+  }
+
   std::shared_ptr<Storage> real;
   std::vector<std::string> calls;
   // Runs before each call, one at a time. A failure takes the call's place.
   std::function<Status(const std::string& call, const std::string& path)> before;
   std::function<Result<bool>(const std::string&, std::string_view)> put;
   std::function<void(const std::string& path)> before_lock;  // Unlike `before`, it may wait for other calls.
-  bool locks = true;  // False stands for a writer that knows nothing of Lechwe's lock.
+  bool locks = true;   // False stands for a writer that knows nothing of Lechwe's lock.
+  bool shares = true;  // False stands for a network file system.
 
  private:
+  class WatchedEdits final : public EditableFile {
+   public:
+    WatchedEdits(WatchedStorage& storage, std::unique_ptr<EditableFile> file, std::string path)
+        : storage_(storage), file_(std::move(file)), path_(std::move(path)) {}
+
+    Result<int64_t> Size() const override {
+      ARROW_RETURN_NOT_OK(storage_.Note("Size", path_));
+      return file_->Size();
+    }
+    Status Read(int64_t offset, std::span<uint8_t> out) const override {
+      ARROW_RETURN_NOT_OK(storage_.Note("ReadAt", path_));
+      return file_->Read(offset, out);
+    }
+    Status Write(int64_t offset, std::string_view bytes) override {
+      ARROW_RETURN_NOT_OK(storage_.Note("Write", path_));
+      return file_->Write(offset, bytes);
+    }
+    Status Sync() override {
+      ARROW_RETURN_NOT_OK(storage_.Note("Sync", path_));
+      return file_->Sync();
+    }
+
+   private:
+    WatchedStorage& storage_;
+    std::unique_ptr<EditableFile> file_;
+    std::string path_;
+  };
+
   class WatchedFile final : public NewFile {
    public:
     WatchedFile(WatchedStorage& storage, std::unique_ptr<NewFile> file, std::string path)

@@ -60,7 +60,9 @@ Result<std::optional<InputBatch>> BatchList::Next() {
   return batches_[next_++];
 }
 
-void TableTest::Create(const arrow::FieldVector& fields, const CreateOptions& options) {
+void TableTest::Create(const arrow::FieldVector& fields, CreateOptions options) {
+  options.properties.try_emplace("lechwe.log", logs_ ? "true" : "false");
+  if (logs_) options.properties.try_emplace("lechwe.flushInterval", "1h");
   table_ = std::make_shared<Table>(Must(TableState::Create(storage_, arrow::Schema(fields), options)));
 }
 
@@ -96,7 +98,9 @@ std::set<std::string> TableTest::Files(const std::string& ending) const {
   std::set<std::string> paths;
   for (const auto& entry : std::filesystem::recursive_directory_iterator(folder_.path())) {
     const std::string path = entry.path();
-    if (entry.is_regular_file() && path.ends_with(ending) && !path.ends_with(".lock")) paths.insert(path);
+    if (entry.is_regular_file() && path.ends_with(ending) && !path.ends_with(".lock") && !path.ends_with(".gate") &&
+        !path.ends_with("/log/head"))
+      paths.insert(path);
   }
   return paths;
 }

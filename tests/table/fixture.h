@@ -42,7 +42,7 @@ class BatchList final : public RowSource {
 
 class TableTest : public testing::Test {
  protected:
-  void Create(const arrow::FieldVector& fields, const CreateOptions& options);
+  void Create(const arrow::FieldVector& fields, CreateOptions options);
   // Columns id, ts (the order column, if `ordered`), a and b.
   // Nothing runs in the background unless asked for, so that a test can count files and change the storage's hooks.
   void CreateEvents(bool ordered = true, bool auto_compact = false);
@@ -69,9 +69,12 @@ class TableTest : public testing::Test {
   // "absent" if it is.
   std::string Get(const std::vector<Value>& key) const;
   int64_t Version() const { return Must(table_->Info()).version; }
-  // The paths in the table's folder that end so, less the writers' lock.
+  // The paths in the table's folder that end so, less the locks.
   std::set<std::string> Files(const std::string& ending = "") const;
 
+  // Whether new tables have a write-ahead log, which is then never flushed for its age. Without one, each write is a
+  // version.
+  bool logs_ = false;
   test::TempFolder folder_;
   std::shared_ptr<test::WatchedStorage> storage_ =
       std::make_shared<test::WatchedStorage>(Must(OpenStorage(folder_.path())));

@@ -141,7 +141,7 @@ void DeltaSnapshot::Record(const Transaction& transaction) {
   if (transaction.app_id == kTombstonesApp) {
     tombstones = ManifestId{transaction.version};
   } else if (transaction.app_id == kLogApp) {
-    if (definition->log.enabled) flushed = static_cast<LogFileNumber>(transaction.version);
+    flushed = static_cast<LogFileNumber>(transaction.version);
   } else if (!transaction.app_id.starts_with(kReservedWriterPrefix)) {
     writer_marks[transaction.app_id] = transaction.version;
   }

@@ -13,6 +13,8 @@
 #include "schema/conform.h"
 #include "schema/value.h"
 #include "segment/reader.h"
+#include "table/realtime/live_table.h"
+#include "wal/row_codec.h"
 
 namespace lechwe {
 namespace {
@@ -64,13 +66,20 @@ std::shared_ptr<arrow::Schema> SelectColumns(const arrow::Schema& schema, std::s
   return arrow::schema(std::move(fields));
 }
 
-Result<std::shared_ptr<const Row>> GetRow(const TableView& view, std::span<const Value> key) {
+Result<std::shared_ptr<const Row>> GetRow(const LiveState& live, std::span<const Value> key) {
+  const TableView& view = *live.committed;
   ARROW_RETURN_NOT_OK(view.RequireKey());
   const TableDefinition& table = view.definition();
   if (key.size() != table.key.size()) {
     return InvalidInput("the key is {}: give one value for each column, not {}", DescribeKeyColumns(table), key.size());
   }
   ARROW_ASSIGN_OR_RAISE(const OwnedKey encoded, EncodeKey(table, key));
+  ARROW_ASSIGN_OR_RAISE(const LogEntry* const logged, live.Find(encoded.view()));
+  if (logged != nullptr) {
+    if (logged->kind != LogEntry::Kind::kRow) return nullptr;
+    ARROW_ASSIGN_OR_RAISE(std::vector<Value> values, DecodeRow(logged->row, *table.schema));
+    return std::make_shared<const Row>(table.schema, std::move(values));
+  }
   ARROW_ASSIGN_OR_RAISE(const std::optional<uint32_t> bucket, BucketOfKey(table, key));
   ARROW_ASSIGN_OR_RAISE(const std::optional<RowAddress> address, view.keys->Find(encoded.view(), {key, bucket}));
   if (!address) return nullptr;

@@ -4,10 +4,8 @@
 
 #include <algorithm>
 #include <array>
-#include <chrono>
 #include <map>
 #include <string_view>
-#include <thread>
 #include <tuple>
 #include <unordered_map>
 #include <utility>
@@ -25,15 +23,8 @@ namespace {
 
 Status Cancelled() { return Error(ErrorKind::kCancelled, "the compaction was cancelled"); }
 
-// Polls, so that it can be stopped while another process holds the lock for long.
 Result<std::unique_ptr<StorageLock>> AwaitTurn(TableState& state, const std::function<bool()>& go_on) {
-  constexpr int kLongestPauseMicros = 5'000;
-  for (int micros = 20;; micros = std::min(micros + 1, kLongestPauseMicros)) {
-    ARROW_ASSIGN_OR_RAISE(auto lock, state.LockWriters(false));
-    if (lock) return lock;
-    if (!go_on()) return Cancelled();
-    std::this_thread::sleep_for(std::chrono::microseconds(micros));
-  }
+  return state.AwaitWriters([&] { return go_on() ? Status::OK() : Cancelled(); });
 }
 
 // Whether files written under one definition are right under the other, and their buckets and ranges mean the same.
@@ -267,7 +258,9 @@ Result<CompactReport> CompactTable(TableState& state, const CompactOptions& opti
   ARROW_ASSIGN_OR_RAISE(ViewPtr base, state.Newest());
   ARROW_RETURN_NOT_OK(base->RequireKey());
   ARROW_RETURN_NOT_OK(base->snapshot->writable);
-  ARROW_ASSIGN_OR_RAISE(const auto lock, state.LockCompaction(true));
+  ARROW_ASSIGN_OR_RAISE(const auto lock, state.AwaitCompaction([&] {
+    return !options.on_progress || options.on_progress(0, 0) ? Status::OK() : Cancelled();
+  }));
   ARROW_ASSIGN_OR_RAISE(base, state.Newest());
   ARROW_ASSIGN_OR_RAISE(const std::optional<Clustering> wanted, WantedOrder(base->definition(), options));
   const Clustering order = wanted.value_or(Clustering());

@@ -1,11 +1,7 @@
 #include "table/upkeep/upkeep.h"
 
-#include <unistd.h>
-
 #include <chrono>
-#include <cstdlib>
 #include <optional>
-#include <set>
 #include <system_error>
 #include <tuple>
 #include <utility>
@@ -23,72 +19,7 @@ constexpr std::chrono::seconds kClosingWaitForWriters{1};
 constexpr int64_t kVersionsAfterFailure = 20;
 constexpr std::chrono::minutes kMostWaitForLargeWrites{5};
 
-// A thread must not be at work while the libraries that it uses are torn down, even if its table is never destroyed.
-class OpenTables {
- public:
-  // A forked child starts a list of its own, since it has none of its parent's threads.
-  static OpenTables& Get() {
-    static std::atomic<OpenTables*> current{nullptr};
-    [[maybe_unused]] static const int closes_at_exit = [] {
-      StartThreadPools();  // Handlers run in reverse order, and this one needs the pools.
-      any_opened = true;
-      return std::atexit([] { Get().CloseAll(); });  // For an exit from a thread other than the main one.
-    }();
-    OpenTables* known = current.load();
-    if (known != nullptr && known->forks_ == CountForks()) return *known;
-    auto fresh = std::make_unique<OpenTables>();
-    return current.compare_exchange_strong(known, fresh.get()) ? *fresh.release() : *known;
-  }
-
-  void Add(Upkeep* upkeep) {
-    const std::scoped_lock lock(mutex_);
-    tables_.insert(upkeep);
-  }
-
-  void Remove(Upkeep* upkeep) {
-    const std::scoped_lock lock(mutex_);
-    tables_.erase(upkeep);
-  }
-
-  void CloseAll() {
-    const std::scoped_lock lock(mutex_);
-    for (Upkeep* upkeep : tables_) upkeep->Close();
-    AwaitThreadPools();  // An abandoned scan may still be decoding ahead.
-  }
-
-  static inline std::atomic<bool> any_opened{false};
-
- private:
-  const uint64_t forks_ = CountForks();
-  std::mutex mutex_;
-  std::set<Upkeep*> tables_;
-};
-
-// An exit handler runs too late for statics that Arrow sets up after it. The exiting thread's own objects go first.
-bool WatchForExit() {
-  struct Watch {
-    ~Watch() {
-      if (OpenTables::any_opened) OpenTables::Get().CloseAll();
-    }
-  };
-  if (gettid() != getpid()) return false;
-  thread_local const Watch watch;
-  return true;
-}
-
-[[maybe_unused]] const bool kWatchingSinceLoad = WatchForExit();
-
 }  // namespace
-
-Upkeep::Upkeep(TableState& state) : state_(state) {
-  OpenTables::Get().Add(this);
-  WatchForExit();
-}
-
-Upkeep::~Upkeep() {
-  Close();
-  OpenTables::Get().Remove(this);
-}
 
 void Upkeep::AfterWrite(int64_t rows_written) {
   const ViewPtr view = state_.Known();

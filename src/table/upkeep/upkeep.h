@@ -16,16 +16,15 @@ class TableState;
 
 class Upkeep {
  public:
-  explicit Upkeep(TableState& state);
+  explicit Upkeep(TableState& state) : state_(state) {}
   Upkeep(const Upkeep&) = delete;
   Upkeep& operator=(const Upkeep&) = delete;
-  ~Upkeep();
+  ~Upkeep() { Close(); }
 
   // Starts the thread if the version just written needs it. Quick if it does not.
   void AfterWrite(int64_t rows_written);
 
   // Waits for small jobs, so that a table written by short-lived programs is kept up too, and stops large ones.
-  // Destruction and the exit of the process call this.
   void Close();
 
   // Of the last compaction.

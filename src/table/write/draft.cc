@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <atomic>
-#include <numeric>
 #include <tuple>
 
 #include "base/memory.h"
 #include "base/parallel.h"
 #include "table/write/new_rows.h"
+#include "table/write/placed_files.h"
 
 namespace lechwe {
 namespace {
@@ -25,7 +25,7 @@ int64_t Lanes() {
 }
 
 // Where each slice starts, and the end. The rows of a key stay together.
-std::vector<size_t> CutSlices(const Chunk& chunk, std::span<const RowRef> refs) {
+std::vector<size_t> CutSlices(const Chunk& chunk, std::span<const RowRef> refs, bool has_places) {
   const int64_t rows = std::ssize(refs);
   int64_t data_bytes = 0;
   int64_t work_bytes = kWorkBytesPerRow * rows;
@@ -38,6 +38,8 @@ std::vector<size_t> CutSlices(const Chunk& chunk, std::span<const RowRef> refs) 
       std::max({parts(rows, NewSegments::kMaxRows), parts(data_bytes, NewSegments::kMaxBytes),
                 parts(work_bytes, MemoryBudget() / 4 / Lanes()), std::min(Lanes(), rows / kLeastSliceRows)});
   if (count > Lanes()) count = parts(count, Lanes()) * Lanes();
+  // Each slice leaves a file in every place, so there they are as large as can be, and go one at a time.
+  if (has_places) count = parts(work_bytes, MemoryBudget() / 3);
 
   const auto key_at = [&](size_t i) { return chunk[refs[i].batch].keys[refs[i].row]; };
   std::vector<size_t> starts{0};
@@ -50,41 +52,12 @@ std::vector<size_t> CutSlices(const Chunk& chunk, std::span<const RowRef> refs) 
   return starts;
 }
 
-std::map<uint32_t, roaring::Roaring> ToBitmaps(std::span<const RowAddress> deaths, size_t segments) {
-  std::vector<size_t> ends(segments + 1);
-  for (const RowAddress& address : deaths) ++ends[address.segment + 1];
-  std::partial_sum(ends.begin(), ends.end(), ends.begin());
-  Vec<uint32_t> rows(deaths.size());
-  for (const RowAddress& address : deaths) rows[ends[address.segment]++] = address.row;
-
-  std::map<uint32_t, roaring::Roaring> bitmaps;
-  size_t begin = 0;
-  for (uint32_t segment = 0; segment < segments; begin = ends[segment++]) {
-    if (ends[segment] > begin) bitmaps[segment].addMany(ends[segment] - begin, &rows[begin]);
-  }
-  return bitmaps;
-}
-
-Operation OperationOf(WriteKind kind) {
-  switch (kind) {
-    case WriteKind::kInsert:
-      return Operation::kInsert;
-    case WriteKind::kUpdate:
-      return Operation::kUpdate;
-    case WriteKind::kDelete:
-      return Operation::kDelete;
-    case WriteKind::kUpsert:
-      break;
-  }
-  return Operation::kUpsert;
-}
-
 }  // namespace
 
-Draft::Draft(TableState& state, ViewPtr base, const WriteRules& rules)
+Draft::Draft(TableState& state, ViewPtr base, Resolver resolve)
     : state_(state),
       base_(std::move(base)),
-      rules_(rules),
+      resolve_(std::move(resolve)),
       new_segments_(state, base_),
       tombstone_files_(state.TombstoneFiles(*base_->snapshot)),
       segments_(base_->snapshot->segments) {}
@@ -92,23 +65,21 @@ Draft::Draft(TableState& state, ViewPtr base, const WriteRules& rules)
 // A file that cannot be removed is harmless, as no commit names it.
 Draft::~Draft() {
   if (new_segments_.may_be_committed()) return;
-  for (const auto& run : new_tombstones_) std::ignore = tombstone_files_.Remove(*run);
-  if (new_manifest_) std::ignore = tombstone_files_.Remove(*new_manifest_);
+  for (const auto& run : written_tombstones_) std::ignore = tombstone_files_.Remove(*run);
 }
 
 Result<std::optional<Draft::Files>> Draft::Apply(const Chunk& chunk) {
   if (chunk.empty()) return Files();
-  if (!tombstones_) {
-    ARROW_ASSIGN_OR_RAISE(tombstones_, state_.TombstonesOf(*base_->snapshot));
-  }
+  ARROW_ASSIGN_OR_RAISE(tombstones_, state_.TombstonesOf(*base_->snapshot));
+  std::ranges::copy(new_tombstones_, std::back_inserter(tombstones_));
   ARROW_ASSIGN_OR_RAISE(const Vec<RowRef> refs, SortChunk(chunk));
-  const std::vector<size_t> starts = CutSlices(chunk, refs);
+  const std::vector<size_t> starts = CutSlices(chunk, refs, HasPlaces(table()));
   ARROW_RETURN_NOT_OK(new_segments_.AwaitSyncs());  // This chunk may read the files of the one before.
-  const auto index = std::exchange(first_chunk_, false) ? base_->keys : base_->index->View(segments_);
+  const auto index = std::exchange(untouched_, false) ? base_->keys : base_->index->View(segments_);
 
   std::vector<Slice> slices(starts.size() - 1);
   std::atomic<size_t> next{0};
-  ARROW_RETURN_NOT_OK(ParallelFor(std::min<size_t>(slices.size(), Lanes()), [&](size_t) {
+  ARROW_RETURN_NOT_OK(ParallelFor(std::min<size_t>(slices.size(), HasPlaces(table()) ? 1 : Lanes()), [&](size_t) {
     for (size_t i = next++; i < slices.size(); i = next++) {
       const auto part = std::span(refs).subspan(starts[i], starts[i + 1] - starts[i]);
       if (Status status = ApplySlice(chunk, part, *index).Value(&slices[i]); !status.ok()) {
@@ -119,101 +90,119 @@ Result<std::optional<Draft::Files>> Draft::Apply(const Chunk& chunk) {
     return Status::OK();
   }));
 
-  for (auto& [segment, rows] : std::exchange(dead_, {}))
-    segments_[segment].dead = std::make_shared<DeadRows>(std::move(rows));
+  SetDead(std::exchange(dead_, {}), segments_);
   Files files;
   for (const Slice& slice : slices) {
     AddCounts(slice.counts, counts_);
-    if (slice.file) segments_.push_back({slice.file});
-    if (slice.tombstones) tombstones_->push_back(slice.tombstones);
-    if (slice.verbatim) files.push_back(slice.file);
+    for (const auto& file : slice.files) segments_.push_back({file});
+    if (slice.tombstones) new_tombstones_.push_back(slice.tombstones);
+    if (slice.verbatim) files.push_back(slice.files.front());
   }
   return files.size() == slices.size() ? std::optional(std::move(files)) : std::nullopt;
 }
 
+Result<Resolution> Draft::Decide(const Events& events, const IndexView& index, const Tombstones& tombstones) const {
+  KeyStates states(table(), events.refs.size(), events.orders.view());
+  ARROW_RETURN_NOT_OK(index.FindAll(events.keys.view(), states));
+  ARROW_RETURN_NOT_OK(FindTombstones(tombstones, events.keys.view(), states));
+  ARROW_ASSIGN_OR_RAISE(Resolution resolution, resolve_(events, states));
+  // Any write to a key leaves it one row at most.
+  AppendAll<RowAddress>(resolution.deaths, states.duplicates());
+  return resolution;
+}
+
 Result<Draft::Slice> Draft::ApplySlice(const Chunk& chunk, std::span<const RowRef> refs, const IndexView& index) {
-  const Events events = Events::Of(rules_.table, chunk, refs);
-  Resolution resolution;
-  {
-    KeyStates states(rules_.table, refs.size(), events.orders.view());
-    ARROW_RETURN_NOT_OK(index.FindAll(events.keys.view(), states));
-    ARROW_RETURN_NOT_OK(FindTombstones(*tombstones_, events.keys.view(), states));
-    ARROW_ASSIGN_OR_RAISE(resolution, Resolve(rules_, events, states));
-    // Any write to a key leaves it one row at most.
-    AppendAll<RowAddress>(resolution.deaths, states.duplicates());
-  }
-  Slice slice{.counts = resolution.counts, .verbatim = resolution.one_to_one && resolution.rows.bases.empty()};
-  ARROW_RETURN_NOT_OK(WriteFiles(events, resolution, slice));
+  const Events events = Events::Of(table(), chunk, refs);
+  ARROW_ASSIGN_OR_RAISE(const Resolution resolution, Decide(events, index, tombstones_));
+  Slice slice{.counts = resolution.counts};
+  const auto write = [&](size_t task) {
+    if (task == 0) return WriteRows(events, resolution, slice.files);
+    ARROW_RETURN_NOT_OK(AddDeaths(resolution.deaths));
+    return WriteTombstones(resolution, slice);
+  };
+  ARROW_RETURN_NOT_OK(ParallelFor(2, write, refs.size() >= kLeastParallelRows));
+  slice.verbatim = resolution.one_to_one && resolution.rows.bases.empty() && slice.files.size() == 1;
   return slice;
 }
 
-Status Draft::WriteFiles(const Events& events, const Resolution& resolution, Slice& slice) {
-  std::vector<std::function<Status()>> tasks;
-  const StoredRows stored(state_.storage(), rules_.table.schema, segments_);
-  SegmentRows rows;
-  std::string path;
-  if (resolution.rows.size() > 0) {
-    ARROW_ASSIGN_OR_RAISE(rows, AssembleRows(rules_.table, events.chunk, resolution.rows, stored));
-    const Keys& keys = resolution.one_to_one ? events.keys : resolution.keys;
-    const Keys& orders = resolution.one_to_one ? events.orders : resolution.orders;
-    path = new_segments_.Name(rows.place);
-    tasks.emplace_back([&] { return new_segments_.Write(path, rows).Value(&slice.file); });
-    tasks.emplace_back([&] { return new_segments_.Index({{&path, 1}, keys.view(), orders.view()}); });
+Status Draft::WriteRows(const Events& events, const Resolution& resolution, Files& files) {
+  if (resolution.rows.size() == 0) return Status::OK();
+  const StoredRows stored(state_.storage(), table().schema, segments_);
+  ARROW_ASSIGN_OR_RAISE(SegmentRows all, AssembleRows(table(), events.chunk, resolution.rows, stored));
+  PlacedFiles placed;
+  if (HasPlaces(table())) {
+    ARROW_ASSIGN_OR_RAISE(placed, PlacedFiles::Of(table(), all));
+    all.place = placed.place(0);
   }
-  tasks.emplace_back([&] { return AddDeaths(resolution.deaths); });
-  if (resolution.tombstone_keys.size() > 0) {
-    tasks.emplace_back([&]() -> Status {
-      const RunEntries entries{resolution.tombstone_keys.view(), resolution.tombstone_wins_ties,
-                               resolution.tombstone_orders.view()};
-      ARROW_ASSIGN_OR_RAISE(slice.tombstones, tombstone_files_.WriteRun(entries));
-      const std::scoped_lock lock(mutex_);
-      new_tombstones_.push_back(slice.tombstones);
-      return Status::OK();
-    });
-  }
-  return ParallelFor(tasks.size(), [&](size_t i) { return tasks[i](); }, events.refs.size() >= kLeastParallelRows);
+  const bool several = placed.size() > 1;
+  std::vector<std::string> paths{new_segments_.Name(all.place)};
+  while (paths.size() < placed.size()) paths.push_back(new_segments_.Name(placed.place(paths.size())));
+  files.resize(paths.size());
+
+  const NewEntries entries{paths, (resolution.one_to_one ? events.keys : resolution.keys).view(),
+                           (resolution.one_to_one ? events.orders : resolution.orders).view(),
+                           several ? placed.addresses() : std::span<const RowAddress>()};
+  // The longest task starts first.
+  const size_t index_task = several ? 0 : 1;
+  const auto write = [&](size_t task) -> Status {
+    if (task == index_task) return new_segments_.Index(entries);
+    if (!several) return new_segments_.Write(paths[0], all).Value(&files[0]);
+    const NewRows chosen = placed.Select(resolution.rows, task - 1);
+    ARROW_ASSIGN_OR_RAISE(SegmentRows rows, AssembleRows(table(), events.chunk, chosen, stored));
+    rows.place = placed.place(task - 1);
+    return new_segments_.Write(paths[task - 1], rows).Value(&files[task - 1]);
+  };
+  return ParallelFor(paths.size() + 1, write, several || events.refs.size() >= kLeastParallelRows);
 }
 
-Status Draft::AddDeaths(std::span<const RowAddress> deaths) {
-  for (auto& [segment, rows] : ToBitmaps(deaths, segments_.size())) {
-    if (const auto& dead = segments_[segment].dead) {
-      ARROW_ASSIGN_OR_RAISE(const roaring::Roaring* earlier, dead->bitmap.Get());
-      rows |= *earlier;
-    }
-    rows.runOptimize();
-    const std::scoped_lock lock(mutex_);
-    if (const auto [place, added] = dead_.try_emplace(segment, std::move(rows)); !added) {
-      place->second |= rows;  // NOLINT(bugprone-use-after-move): try_emplace moves only if it adds.
-    }
-  }
+Status Draft::WriteTombstones(const Resolution& resolution, Slice& slice) {
+  if (resolution.tombstone_keys.size() == 0) return Status::OK();
+  const RunEntries entries{resolution.tombstone_keys.view(), resolution.tombstone_wins_ties,
+                           resolution.tombstone_orders.view()};
+  ARROW_ASSIGN_OR_RAISE(slice.tombstones, tombstone_files_.WriteRun(entries));
+  const std::scoped_lock lock(mutex_);
+  written_tombstones_.push_back(slice.tombstones);
   return Status::OK();
 }
 
-Result<std::optional<Version>> Draft::TryCommit(const std::optional<WriterMark>& mark) {
-  const Snapshot& snapshot = *base_->snapshot;
-  ChangeSet changes{.operation = OperationOf(rules_.kind), .counts = counts_};
-  if (mark) changes.marks.push_back(*mark);
-  for (size_t i = 0; i < segments_.size(); ++i) {
-    if (i >= snapshot.segments.size()) {
-      changes.added.push_back(segments_[i]);
-    } else if (segments_[i].dead != snapshot.segments[i].dead) {
-      changes.deaths.push_back({i, segments_[i].dead});
-    }
-  }
-  if (!new_tombstones_.empty()) {
-    // Only committed runs are merged, since the others would be left over.
-    Tombstones listed(tombstones_->begin(), tombstones_->end() - std::ssize(new_tombstones_));
-    const size_t committed = listed.size();
-    ARROW_ASSIGN_OR_RAISE(const auto merged, tombstone_files_.MergeNewest(listed));
-    if (merged) new_tombstones_.push_back(merged);
-    listed.insert(listed.end(), tombstones_->begin() + static_cast<ptrdiff_t>(committed), tombstones_->end());
-    ARROW_ASSIGN_OR_RAISE(new_manifest_, tombstone_files_.WriteManifest(listed, snapshot.tombstones));
-    changes.tombstones = new_manifest_;
-  }
-  if (changes.added.empty() && changes.deaths.empty() && !changes.tombstones && !mark) return snapshot.version;
+Status Draft::AddDeaths(std::span<const RowAddress> deaths) {
+  ARROW_ASSIGN_OR_RAISE(Bitmaps bitmaps, DeadAfter(segments_, deaths));
+  const std::scoped_lock lock(mutex_);
+  dead_.merge(bitmaps);
+  for (const auto& [segment, rows] : bitmaps) dead_[segment] |= rows;
+  return Status::OK();
+}
 
-  ARROW_ASSIGN_OR_RAISE(const ViewPtr committed, new_segments_.TryCommit(*base_, std::move(changes)));
-  return committed ? std::optional(committed->snapshot->version) : std::nullopt;
+Result<std::optional<Version>> Draft::TryCommit(ChangeSet changes) {
+  const Snapshot& snapshot = *base_->snapshot;
+  changes.counts = counts_;
+  for (size_t i = 0; i < snapshot.segments.size(); ++i) {
+    if (segments_[i].dead != snapshot.segments[i].dead) changes.deaths.push_back({i, segments_[i].dead});
+  }
+  std::ranges::copy(own_segments(), std::back_inserter(changes.added));
+  const bool adds_rows = std::ranges::any_of(changes.added, &Segment::live_rows);
+  if (!adds_rows && changes.deaths.empty() && new_tombstones_.empty() && changes.marks.empty() && !changes.flushed) {
+    return snapshot.version;
+  }
+
+  std::shared_ptr<const TombstoneRun> merged;
+  const auto commit = [&]() -> Result<ViewPtr> {
+    if (!new_tombstones_.empty()) {
+      // Only committed runs are merged, since the others would be left over.
+      ARROW_ASSIGN_OR_RAISE(Tombstones listed, state_.TombstonesOf(snapshot));
+      ARROW_ASSIGN_OR_RAISE(merged, tombstone_files_.MergeNewest(listed));
+      std::ranges::copy(new_tombstones_, std::back_inserter(listed));
+      ARROW_ASSIGN_OR_RAISE(changes.tombstones, tombstone_files_.WriteManifest(listed, snapshot.tombstones));
+    }
+    return new_segments_.TryCommit(*base_, changes);
+  };
+  const Result<ViewPtr> committed = commit();
+  if (!new_segments_.may_be_committed()) {
+    if (merged) std::ignore = tombstone_files_.Remove(*merged);
+    if (changes.tombstones) std::ignore = tombstone_files_.Remove(*changes.tombstones);
+  }
+  ARROW_RETURN_NOT_OK(committed);
+  return *committed ? std::optional((*committed)->snapshot->version) : std::nullopt;
 }
 
 }  // namespace lechwe

@@ -2,7 +2,7 @@
 // Each chunk sees the ones before it. Destroying a draft removes its files, unless they may have been committed.
 #pragma once
 
-#include <map>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -13,13 +13,17 @@
 #include "base/error.h"
 #include "table/new_segments.h"
 #include "table/table_state.h"
+#include "table/write/deaths.h"
 #include "table/write/resolver.h"
 
 namespace lechwe {
 
 class Draft {
  public:
-  Draft(TableState& state, ViewPtr base, const WriteRules& rules);
+  // Called from several threads.
+  using Resolver = std::function<Result<Resolution>(const Events&, const KeyStates&)>;
+
+  Draft(TableState& state, ViewPtr base, Resolver resolve);
   Draft(const Draft&) = delete;
   Draft& operator=(const Draft&) = delete;
   ~Draft();
@@ -31,37 +35,50 @@ class Draft {
   // If the new segments hold exactly the rows of the chunk, in key order, gives them.
   Result<std::optional<Files>> Apply(const Chunk& chunk);
 
-  // Gives the version that holds the write, or nothing if another writer committed first.
-  Result<std::optional<Version>> TryCommit(const std::optional<WriterMark>& mark);
+  // Moves the draft to a later version of the same definition. `again` is every row applied so far whose key is among
+  // the ChangedKeys; what those did is undone, and they are applied anew. After a failure the draft is of no use.
+  Status Rebase(ViewPtr newest, const Chunk& again);
+
+  // Adds the draft's changes to `changes`. Gives the version that holds them, or nothing if another writer was first.
+  Result<std::optional<Version>> TryCommit(ChangeSet changes);
 
  private:
   // What some of a chunk's keys came to.
   struct Slice {
     WriteReport counts;
-    std::shared_ptr<const SegmentFile> file;
+    Files files;
     bool verbatim = false;
     std::shared_ptr<const TombstoneRun> tombstones;
   };
 
+  const TableDefinition& table() const { return base_->definition(); }
+  std::span<Segment> own_segments() { return std::span(segments_).subspan(base_->snapshot->segments.size()); }
+
+  Result<Resolution> Decide(const Events& events, const IndexView& index, const Tombstones& tombstones) const;
   Result<Slice> ApplySlice(const Chunk& chunk, std::span<const RowRef> refs, const IndexView& index);
-  Status WriteFiles(const Events& events, const Resolution& resolution, Slice& slice);
+  Status WriteRows(const Events& events, const Resolution& resolution, Files& files);
+  Status WriteTombstones(const Resolution& resolution, Slice& slice);
   Status AddDeaths(std::span<const RowAddress> deaths);
+
+  // In draft_rebase.cc.
+  Result<Vec<RowAddress>> Undo(const Chunk& chunk);
+  Status MoveDeaths(const Snapshot& newest, std::span<const RowAddress> revived, std::span<Segment> moved) const;
 
   TableState& state_;
   ViewPtr base_;
-  const WriteRules& rules_;
+  Resolver resolve_;
   NewSegments new_segments_;
   TombstoneStore tombstone_files_;
   std::vector<Segment> segments_;  // Those of the base, and then the new ones.
-  std::optional<Tombstones> tombstones_;
+  Tombstones new_tombstones_;      // Oldest first.
   WriteReport counts_;
-  bool first_chunk_ = true;
+  bool untouched_ = true;
 
-  std::mutex mutex_;  // For the slices, which add to these.
-
-  std::map<uint32_t, roaring::Roaring> dead_;  // All the dead rows of each segment that this chunk has touched.
-  Tombstones new_tombstones_;
-  std::optional<ManifestId> new_manifest_;
+  // These serve the chunk that is being applied. Its slices add to the last two.
+  Tombstones tombstones_;
+  std::mutex mutex_;
+  Bitmaps dead_;  // All the dead rows of each segment that it has touched.
+  Tombstones written_tombstones_;
 };
 
 }  // namespace lechwe

@@ -1,9 +1,11 @@
 #include "table/write/input.h"
 
 #include <arrow/array/array_primitive.h>
+#include <arrow/buffer.h>
 #include <arrow/record_batch.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "base/limits.h"
 #include "base/memory.h"
@@ -70,6 +72,42 @@ bool KeyedBatch::HasOrder(const TableDefinition& table, int64_t row) const {
 }
 
 int64_t KeyedBatch::Ordinal(int64_t row) const { return ordinals ? ordinals->Value(row) : first_ordinal + row; }
+
+void KeyedBatch::SetOrdinals(std::vector<int64_t> places) {
+  ordinals = std::make_shared<arrow::Int64Array>(rows.rows, arrow::Buffer::FromVector(std::move(places)));
+}
+
+Status CopyRowsWithKeys(const TableDefinition& table, const Chunk& chunk, KeySpan keys, Chunk& out) {
+  // Few rows are wanted, and one bit of their hash rules out most of the others.
+  std::vector<bool> hashes(std::bit_ceil(64 * keys.size() + 1));
+  const auto bit_of = [&](Key key) { return HashOf(key) & (hashes.size() - 1); };
+  for (size_t i = 0; i < keys.size(); ++i) hashes[bit_of(keys[i])] = true;
+  for (const KeyedBatch& batch : chunk) {
+    const KeySpan given = batch.keys.view();
+    Vec<RowRef> refs;
+    std::vector<int64_t> ordinals;
+    for (uint32_t row = 0; row < given.size(); ++row) {
+      if (!hashes[bit_of(given[row])] || keys.LowerBound(given[row]) == keys.UpperBound(given[row])) continue;
+      refs.push_back({row, 0});
+      ordinals.push_back(batch.Ordinal(row));
+    }
+    if (refs.empty()) continue;
+
+    ConformedBatch rows = batch.rows;
+    rows.rows = std::ssize(refs);
+    const auto pick = [&]<typename Array>(std::shared_ptr<Array>& array) -> Status {
+      if (!array) return Status::OK();
+      ARROW_ASSIGN_OR_RAISE(const auto picked, Gather(array->type(), arrow::ArrayVector{array}, refs));
+      array = std::static_pointer_cast<Array>(picked);
+      return Status::OK();
+    };
+    for (auto& column : rows.columns) ARROW_RETURN_NOT_OK(pick(column));
+    for (auto& absent : rows.absent) ARROW_RETURN_NOT_OK(pick(absent));
+    ARROW_RETURN_NOT_OK(pick(rows.deletes));
+    out.emplace_back(KeyedBatch::Make(table, std::move(rows))).SetOrdinals(std::move(ordinals));
+  }
+  return Status::OK();
+}
 
 std::vector<KeySpan> KeysOf(const Chunk& chunk) {
   std::vector<KeySpan> keys;

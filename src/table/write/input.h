@@ -29,6 +29,8 @@ struct KeyedBatch {
   Key last_key() const { return keys[keys.size() - 1]; }
   // Whether every row has the column.
   bool AllHave(int column) const { return rows.columns[column] && !rows.absent[column]; }
+  // Takes the places of its rows in the whole input, once they are no longer consecutive.
+  void SetOrdinals(std::vector<int64_t> places);
   // The row's place in the whole input, from 0.
   int64_t Ordinal(int64_t row) const;
 
@@ -44,8 +46,11 @@ struct KeyedBatch {
 
 // Batches that are applied together, in the order of the input. None is empty.
 using Chunk = std::vector<KeyedBatch>;
-// Gives the same chunk each time that it is called.
-using ChunkLoader = std::function<Result<std::shared_ptr<const Chunk>>()>;
+// Gives the same chunk each time that it is called. Given sorted keys, it may leave out the rows that have others.
+using ChunkLoader = std::function<Result<std::shared_ptr<const Chunk>>(const KeySpan* only)>;
+
+// Adds to `out` a copy of the rows that have one of the keys, which are sorted.
+Status CopyRowsWithKeys(const TableDefinition& table, const Chunk& chunk, KeySpan keys, Chunk& out);
 
 std::vector<KeySpan> KeysOf(const Chunk& chunk);
 bool StrictlyAscending(const Chunk& chunk);

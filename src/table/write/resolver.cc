@@ -8,18 +8,13 @@
 
 #include "index/sort.h"
 #include "schema/value.h"
+#include "table/write/key_state.h"
 
 namespace lechwe {
 namespace {
 
-// One key, as the events so far have left it.
-struct KeyState {
-  enum class Is : uint8_t { kAbsent, kLive, kTombstone };
-
-  Is is;
-  Key order;
-  bool wins_ties;  // Of a tombstone.
-  bool changed;
+// Where the row of the key at hand comes from.
+struct RowSoFar {
   RowAddress base;
   size_t last_event;
 };
@@ -49,13 +44,14 @@ class Resolver {
     for (size_t i = 0; i < count;) {
       if constexpr (Plain) i = TakeClearWinners(i);
       const size_t first = i;
-      KeyState key = Stored(first);
+      KeyState key = KeyState::Stored(states_, first);
+      RowSoFar row{key.is == Is::kLive ? states_.address(first) : kNoRow, 0};
       do {
-        if (!(IsDelete(i) ? Delete(i, key) : Put(i, key))) [[unlikely]]
+        if (!Take(i, key, row)) [[unlikely]]
           return failure_;
         ++i;
       } while (i < count && keys_[i] == keys_[first]);
-      Settle(first, i, key);
+      Settle(first, i, key, row);
     }
     return std::move(out_);
   }
@@ -100,68 +96,31 @@ class Resolver {
     return end;
   }
 
-  KeyState Stored(size_t i) const {
-    const RowAddress address = states_.address(i);
-    const bool live = address.segment < KeyStates::kTombstone;
-    const Is dead = address.segment == KeyStates::kTombstone ? Is::kTombstone : Is::kAbsent;
-    return {live ? Is::kLive : dead, states_.order(i), address.row == 1, false, live ? address : kNoRow, 0};
-  }
-
-  // The greater order value wins, and a tie goes to the later write, unless a tombstone claims it.
-  bool Loses(size_t i, const KeyState& key) const {
-    if (key.is == Is::kAbsent || !HasOrder(i)) return false;
-    return key.is == Is::kTombstone && key.wins_ties ? orders_[i] <= key.order : orders_[i] < key.order;
-  }
-
-  bool Put(size_t i, KeyState& key) {
-    const bool live = key.is == Is::kLive;
-    if (rules_.kind == WriteKind::kInsert && live) return Fail(i, ErrorKind::kDuplicateKey, "already has a row");
-    if (rules_.kind == WriteKind::kUpdate && !live) return Fail(i, ErrorKind::kMissingKey, "has no row to update");
-    if (rules_.kind != WriteKind::kInsert && Loses(i, key)) {
-      ++out_.counts.stale;
-      return true;
-    }
+  // False if the event fails the write.
+  bool Take(size_t i, KeyState& key, RowSoFar& row) {
+    const bool has_order = HasOrder(i);
+    const Key order = has_order ? orders_[i] : Key{};
+    const Key* const incoming = has_order ? &order : nullptr;
+    const Verdict verdict = IsDelete(i) ? key.Delete(ordered_, incoming, out_.counts)
+                                        : key.Put(rules_.kind, rules_.replace, incoming, out_.counts);
+    if (verdict == Verdict::kIgnored) return true;
+    if (verdict == Verdict::kDuplicate || verdict == Verdict::kMissing) return Fail(i, verdict);
+    row.last_event = i;
     if constexpr (!Plain) {
-      if (!live || rules_.replace) {
-        for (const int column : required_) {
-          if (!Has(i, column)) return FailWithout(i, column);
-        }
-        Forget(key);
+      for (const int column : required_) {
+        if (verdict == Verdict::kFresh && !Has(i, column)) return Fail(i, verdict, column);
       }
-      out_.rows.events.push_back(events_.refs[i]);
+      if (verdict != Verdict::kMerged) {
+        row.base = kNoRow;
+        out_.rows.events.resize(out_.rows.event_ends.empty() ? 0 : out_.rows.event_ends.back());
+      }
+      if (verdict != Verdict::kRemoved) out_.rows.events.push_back(events_.refs[i]);
     }
-    out_.counts.updated += live ? 1 : 0;
-    out_.counts.inserted += live ? 0 : 1;
-    if (HasOrder(i)) key.order = orders_[i];
-    key.is = Is::kLive;
-    key.changed = true;
-    key.last_event = i;
     return true;
-  }
-
-  bool Delete(size_t i, KeyState& key) {
-    const bool live = key.is == Is::kLive;
-    const bool loses = Loses(i, key);
-    ++(!live ? out_.counts.missing : loses ? out_.counts.stale : out_.counts.deleted);
-    const bool same_tombstone = key.is == Is::kTombstone && HasOrder(i) && orders_[i] == key.order;
-    if (loses || same_tombstone || (!live && !HasOrder(i))) return true;
-    Forget(key);
-    key.is = ordered_ ? Is::kTombstone : Is::kAbsent;
-    key.changed = true;
-    // Without an order value of its own, it takes the removed row's, and must beat a replay of that row.
-    key.wins_ties = !HasOrder(i);
-    if (HasOrder(i)) key.order = orders_[i];
-    return true;
-  }
-
-  // Nothing written to the key so far carries over.
-  void Forget(KeyState& key) {
-    key.base = kNoRow;
-    out_.rows.events.resize(out_.rows.event_ends.empty() ? 0 : out_.rows.event_ends.back());
   }
 
   // Records the outcome of the events from `first` to `end`.
-  void Settle(size_t first, size_t end, const KeyState& key) {
+  void Settle(size_t first, size_t end, const KeyState& key, const RowSoFar& row) {
     const bool born = key.changed && key.is == Is::kLive;
     if (out_.one_to_one && !(born && end == first + 1 && (!ordered_ || HasOrder(first)))) [[unlikely]] {
       out_.one_to_one = false;
@@ -174,12 +133,12 @@ class Resolver {
       out_.deaths.push_back(stored);
     }
     if (born) {
-      out_.rows.last_events.push_back(events_.refs[key.last_event]);
+      out_.rows.last_events.push_back(events_.refs[row.last_event]);
       if (!out_.one_to_one) out_.keys.push_back(keys_[first]);
       if (!out_.one_to_one && ordered_) out_.orders.push_back(key.order);
       if constexpr (!Plain) {
         out_.rows.event_ends.push_back(static_cast<uint32_t>(out_.rows.events.size()));
-        out_.rows.bases.push_back(key.base);
+        out_.rows.bases.push_back(row.base);
       }
     } else if (key.is == Is::kTombstone) {
       out_.tombstone_keys.push_back(keys_[first]);
@@ -194,21 +153,13 @@ class Resolver {
     if (ordered_) out_.orders.Append(orders_.Slice(begin, end));
   }
 
-  [[gnu::noinline]] bool FailWithout(size_t i, int column) {
-    const std::string& name = rules_.table.schema->field(column)->name();
-    const std::string role = column == rules_.table.order ? "the order column '" : "the NOT NULL column '";
-    return Fail(i, ErrorKind::kInvalidInput, "needs " + role + name + "' to create or replace its row");
-  }
-
-  [[gnu::noinline]] bool Fail(size_t i, ErrorKind kind, std::string_view why) {
+  [[gnu::noinline]] bool Fail(size_t i, Verdict verdict, int lacking = 0) {
+    const KeyedBatch& batch = BatchOf(i);
     const int64_t row = events_.refs[i].row;
-    std::string key;
-    for (const int column : rules_.table.key) {
-      const auto& field = rules_.table.schema->field(column);
-      const Value value = ValueAt(*BatchOf(i).rows.columns[column], row).ValueOr(Value());
-      key += (key.empty() ? "" : ", ") + field->name() + " = " + DescribeValue(value, field->type());
-    }
-    failure_ = Error(kind, "{}: key ({}) {}", rules_.describe_row(BatchOf(i).Ordinal(row)), key, why);
+    std::vector<Value> values(batch.rows.columns.size());
+    for (const int column : rules_.table.key)
+      values[column] = ValueAt(*batch.rows.columns[column], row).ValueOr(Value());
+    failure_ = RefuseRow(rules_.table, rules_.describe_row(batch.Ordinal(row)), values, verdict, lacking);
     return false;
   }
 
@@ -250,12 +201,12 @@ Result<Resolution> Resolve(const WriteRules& rules, const Events& events, const 
   return Resolver<false>(rules, events, states).Run();
 }
 
-void AddCounts(const WriteReport& part, WriteReport& total) {
-  total.inserted += part.inserted;
-  total.updated += part.updated;
-  total.deleted += part.deleted;
-  total.stale += part.stale;
-  total.missing += part.missing;
+void AddCounts(const WriteReport& part, WriteReport& total, int64_t times) {
+  total.inserted += times * part.inserted;
+  total.updated += times * part.updated;
+  total.deleted += times * part.deleted;
+  total.stale += times * part.stale;
+  total.missing += times * part.missing;
 }
 
 }  // namespace lechwe

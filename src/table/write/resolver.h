@@ -59,6 +59,6 @@ struct Resolution {
 
 Result<Resolution> Resolve(const WriteRules& rules, const Events& events, const KeyStates& states);
 
-void AddCounts(const WriteReport& part, WriteReport& total);
+void AddCounts(const WriteReport& part, WriteReport& total, int64_t times = 1);
 
 }  // namespace lechwe

@@ -65,10 +65,13 @@ struct BlockRef {
 
 ChunkLoader LoaderOf(std::vector<BlockRef> blocks, OwnedKey from, std::optional<OwnedKey> to) {
   return [blocks = std::move(blocks), from = std::move(from),
-          to = std::move(to)]() -> Result<std::shared_ptr<const Chunk>> {
+          to = std::move(to)](const KeySpan* only) -> Result<std::shared_ptr<const Chunk>> {
     Chunk chunk(blocks.size());
     ARROW_RETURN_NOT_OK(ParallelFor(blocks.size(), [&](size_t i) {
-      return blocks[i].file->Read(*blocks[i].block, from.view(), to).Value(&chunk[i]);
+      const SpillFile::Block& block = *blocks[i].block;
+      if (only != nullptr && only->LowerBound(block.first.view()) == only->UpperBound(block.last.view()))
+        return Status::OK();
+      return blocks[i].file->Read(block, from.view(), to).Value(&chunk[i]);
     }));
     std::erase_if(chunk, [](const KeyedBatch& batch) { return batch.rows.rows == 0; });
     return std::make_shared<const Chunk>(std::move(chunk));

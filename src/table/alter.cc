@@ -1,0 +1,79 @@
+#include "table/alter.h"
+
+#include <arrow/array/array_base.h>
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "schema/tablets.h"
+#include "schema/value.h"
+#include "segment/reader.h"
+#include "table/new_segments.h"
+#include "table/realtime/flush.h"
+#include "table/write/deaths.h"
+
+namespace lechwe {
+namespace {
+
+// For a segment that may span ranges, as another engine's does.
+Status AddRowsInDroppedRanges(const TableView& view, const SegmentFile& file, const TableDefinition& remaining,
+                              roaring::Roaring& dead) {
+  const TableDefinition& table = view.definition();
+  const int column = table.tablets.range_by.value();
+  ARROW_ASSIGN_OR_RAISE(const auto reader, SegmentReader::Open(*view.storage, file, table.schema));
+  for (int group = 0; group < reader->groups(); ++group) {
+    ARROW_ASSIGN_OR_RAISE(const arrow::ArrayVector arrays, reader->ReadGroup(group, {&column, 1}));
+    for (int64_t row = 0; row < arrays[0]->length(); ++row) {
+      ARROW_ASSIGN_OR_RAISE(const Value value, ValueAt(*arrays[0], row));
+      if (RangeOf(table.tablets, value) != kNoRange && RangeOf(remaining.tablets, value) == kNoRange) {
+        dead.add(static_cast<uint32_t>(reader->GroupStart(group) + row));
+      }
+    }
+  }
+  return Status::OK();
+}
+
+Status DeleteDroppedRanges(const TableView& view, const Alteration& change, ChangeSet& changes) {
+  // A range that is dropped and added again starts empty.
+  ARROW_ASSIGN_OR_RAISE(const auto remaining, AlterDefinition(view.definition(), {.drop_ranges = change.drop_ranges}));
+  const std::vector<Tablets::Range>& kept = remaining->tablets.ranges;
+  for (size_t i = 0; i < view.snapshot->segments.size(); ++i) {
+    const Segment& segment = view.snapshot->segments[i];
+    const std::string& range = segment.file->place.range;
+    if (std::ranges::find(kept, range, &Tablets::Range::name) != kept.end()) continue;
+    roaring::Roaring dead;
+    if (range.empty()) {
+      ARROW_ASSIGN_OR_RAISE(const roaring::Roaring* earlier, DeadBitmap(segment));
+      dead = *earlier;
+      ARROW_RETURN_NOT_OK(AddRowsInDroppedRanges(view, *segment.file, *remaining, dead));
+    } else {
+      dead.addRange(0, segment.file->rows);
+    }
+    auto rows = std::make_shared<const DeadRows>(std::move(dead));
+    changes.counts.deleted += rows->count - segment.dead_rows();
+    if (rows->count > segment.dead_rows()) changes.deaths.push_back({i, std::move(rows)});
+  }
+  return Status::OK();
+}
+
+}  // namespace
+
+Result<int64_t> AlterTable(LiveTable& table, const Alteration& change) {
+  TableState& state = table.state();
+  ARROW_ASSIGN_OR_RAISE(const CommitTurn turn, AwaitCommitTurn(table));
+  while (true) {
+    ARROW_ASSIGN_OR_RAISE(const ViewPtr newest, state.Newest());
+    ARROW_RETURN_NOT_OK(newest->snapshot->writable);
+    ChangeSet changes{.operation = Operation::kAlter};
+    ARROW_ASSIGN_OR_RAISE(changes.definition, AlterDefinition(newest->definition(), change));
+    if (!change.drop_ranges.empty()) ARROW_RETURN_NOT_OK(DeleteDroppedRanges(*newest, change, changes));
+    if (changes.deaths.empty() && changes.definition->properties == newest->definition().properties) {
+      return static_cast<int64_t>(newest->snapshot->version);
+    }
+    ARROW_ASSIGN_OR_RAISE(const ViewPtr committed, NewSegments(state, newest).TryCommit(*newest, std::move(changes)));
+    if (committed) return static_cast<int64_t>(committed->snapshot->version);
+  }
+}
+
+}  // namespace lechwe

@@ -1,0 +1,95 @@
+#include "table/realtime/flush.h"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "table/realtime/logged_rows.h"
+#include "table/write/draft.h"
+
+namespace lechwe {
+namespace {
+
+// A memtable up to this size is flushed in about the time of any commit.
+constexpr int64_t kQuickFlushBytes = 256 << 10;
+
+LogFileNumber FlushedIn(const TableView& view) { return view.snapshot->flushed.value_or(LogFileNumber{}); }
+
+// Requires the writers' lock, and that the files up to `last` are sealed.
+Status CommitSealed(LiveTable& table, const Log& log, LogFileNumber last) {
+  while (true) {
+    ARROW_ASSIGN_OR_RAISE(const LivePtr live, table.Newest());
+    std::span files(live->files);
+    while (!files.empty() && files.back()->file->number() > last) files = files.first(files.size() - 1);
+    if (files.empty()) return Status::OK();
+    ARROW_RETURN_NOT_OK(At("cannot flush the log", live->committed->snapshot->writable));
+
+    ARROW_ASSIGN_OR_RAISE(const LoggedRows logged, LoggedRows::Of(live->definition(), files, 0, CountEntries(files)));
+    Draft draft(table.state(), live->committed,
+                [&](const Events& events, const KeyStates& states) { return logged.Resolve(events, states); });
+    ARROW_RETURN_NOT_OK(draft.Apply(logged.chunk()));
+    std::map<std::string, int64_t> marks;
+    for (const auto& unflushed : files) {
+      for (const auto& [writer, batch] : unflushed->writes.marks()) marks[writer] = batch;
+    }
+    ChangeSet changes{.flushed = last};
+    for (const auto& [writer, batch] : marks) {
+      if (WriterMark mark{writer, batch}; !live->committed->HasApplied(mark)) changes.marks.push_back(std::move(mark));
+    }
+    ARROW_ASSIGN_OR_RAISE(const std::optional<Version> version, draft.TryCommit(std::move(changes)));
+    if (!version) continue;
+    std::ignore = log.RemoveThrough(last);  // The next flush takes what is left.
+    std::ignore = table.Newest();           // Lets go of the memtables.
+    return Status::OK();
+  }
+}
+
+// Requires the writers' lock. Gives the log's turn if `hold`, and otherwise lets writes go on during the commit.
+Result<std::optional<Log::Turn>> SealAndCommit(LiveTable& table, Log& log, bool hold) {
+  ARROW_ASSIGN_OR_RAISE(std::optional<Log::Turn> turn, log.AwaitTurn());
+  ARROW_ASSIGN_OR_RAISE(const LivePtr live, table.Newest());
+  // With no file to go by, the position is whatever the version says.
+  const LogFileNumber flushed = live->files.empty() ? log.published().file : FlushedIn(*live->committed);
+  ARROW_ASSIGN_OR_RAISE(const LogFileNumber last, turn->Seal(flushed));
+  if (!hold) turn.reset();
+  if (!live->files.empty()) ARROW_RETURN_NOT_OK(CommitSealed(table, log, last));
+  return turn;
+}
+
+// Whether the flush was made or not, the write that waited for it was not.
+Status BeforeWrite(const Status& flushed) {
+  return Is(flushed, ErrorKind::kOutcomeUnknown)
+             ? Error(ErrorKind::kIo, "nothing was written, as the flush before it failed: {}", flushed.message())
+             : flushed;
+}
+
+}  // namespace
+
+Status FlushThrough(LiveTable& table, LogFileNumber last) {
+  ARROW_ASSIGN_OR_RAISE(Log* const log, table.OpenLog());
+  ARROW_ASSIGN_OR_RAISE(const auto lock, table.state().LockWriters());
+  ARROW_ASSIGN_OR_RAISE(const ViewPtr newest, table.state().Newest());
+  if (FlushedIn(*newest) >= last) return Status::OK();
+  return SealAndCommit(table, *log, false).status();
+}
+
+Status Flush(LiveTable& table) {
+  ARROW_ASSIGN_OR_RAISE(const LivePtr live, table.Newest());
+  return live->files.empty() ? Status::OK() : FlushThrough(table, live->files.back()->file->number());
+}
+
+Status FlushBeforeWrite(LiveTable& table) { return BeforeWrite(Flush(table)); }
+
+Result<CommitTurn> AwaitCommitTurn(LiveTable& table, const std::function<Status()>& go_on) {
+  CommitTurn turn;
+  ARROW_ASSIGN_OR_RAISE(turn.writers, table.state().AwaitWriters(go_on));
+  ARROW_ASSIGN_OR_RAISE(const LivePtr live, table.Newest());
+  ARROW_ASSIGN_OR_RAISE(Log* const log, table.OpenLog());
+  if (log == nullptr) return turn;
+  if (live->unflushed_bytes() > kQuickFlushBytes)
+    ARROW_RETURN_NOT_OK(BeforeWrite(SealAndCommit(table, *log, false).status()));
+  ARROW_RETURN_NOT_OK(BeforeWrite(SealAndCommit(table, *log, true).Value(&turn.log)));
+  return turn;
+}
+
+}  // namespace lechwe

@@ -1,0 +1,117 @@
+#include "table/realtime/group_commit.h"
+
+#include <semaphore.h>
+
+#include <utility>
+
+#include "table/realtime/flush.h"
+
+namespace lechwe {
+namespace {
+
+// No more writes join a frame once it has this size.
+constexpr size_t kFullFrameBytes = 4 << 20;
+// A few columns can change rows of any size. Such a write becomes a commit.
+constexpr size_t kMostWriteBytes = 8 << 20;
+
+}  // namespace
+
+struct GroupCommit::Request {
+  explicit Request(const SmallWrite& write) : write(write) { sem_init(&wake, 0, 0); }
+  Request(const Request&) = delete;
+  Request& operator=(const Request&) = delete;
+  ~Request() { sem_destroy(&wake); }
+
+  const SmallWrite& write;
+  Result<std::optional<WriteReport>> outcome{std::nullopt};
+  bool leads = false;
+  sem_t wake{};  // Unlike std::binary_semaphore, it does not spin, and may be destroyed as soon as it has been waited
+                 // for.
+};
+
+Result<std::optional<WriteReport>> GroupCommit::Write(const SmallWrite& write) {
+  Request request(write);
+  std::unique_lock lock(mutex_);
+  queue_.push_back(&request);
+  const bool first = !std::exchange(led_, true);
+  lock.unlock();
+  while (!first && sem_wait(&request.wake) != 0) {
+  }
+  if (first || request.leads) Lead(request);
+  return std::move(request.outcome);
+}
+
+// `own` is at the front of the queue.
+void GroupCommit::Lead(Request& own) {
+  std::vector<Request*> group;
+  const Status appended = Catching([&] { return Append(group); });
+  std::unique_lock lock(mutex_);
+  if (group.empty()) queue_.pop_front();  // It failed before its turn, which the others may yet get.
+  Request* const next = queue_.empty() ? nullptr : queue_.front();
+  led_ = next != nullptr;
+  lock.unlock();
+  if (next != nullptr) {
+    next->leads = true;
+    sem_post(&next->wake);
+  }
+  if (!appended.ok()) own.outcome = appended;
+  for (Request* request : group) {
+    if (request == &own) continue;
+    if (!appended.ok()) request->outcome = appended;
+    sem_post(&request->wake);
+  }
+}
+
+void GroupCommit::TakeGroup(std::vector<Request*>& group) {
+  const std::scoped_lock lock(mutex_);
+  group.reserve(queue_.size());
+  for (size_t bytes = 0; !queue_.empty() && bytes < kFullFrameBytes; queue_.pop_front()) {
+    bytes += group.emplace_back(queue_.front())->write.bytes();
+  }
+}
+
+Status GroupCommit::Append(std::vector<Request*>& group) {
+  if (overfull_) ARROW_RETURN_NOT_OK(FlushBeforeWrite(table_));
+  overfull_ = false;
+  ARROW_ASSIGN_OR_RAISE(Log* const log, table_.OpenLog());
+  ARROW_ASSIGN_OR_RAISE(const Log::Turn turn, log->AwaitTurn());
+  ARROW_ASSIGN_OR_RAISE(const LivePtr live, table_.Newest());
+  const Snapshot& snapshot = *live->committed->snapshot;
+  ARROW_RETURN_NOT_OK(snapshot.writable);
+  TakeGroup(group);
+  Resolve(*live, group);
+  if (payload_.empty()) {
+    for (Request* request : group) {
+      if (request->outcome.ok() && *request->outcome) (*request->outcome)->version = live->version();
+    }
+    return Status::OK();
+  }
+
+  ARROW_ASSIGN_OR_RAISE(const auto span, turn.Append(snapshot.flushed.value(), snapshot.definition, BytesOf(payload_)));
+  table_.Appended(span.first, span.second, BytesOf(payload_));
+  const int64_t bytes = std::max(live->unflushed_bytes(), std::ssize(payload_));
+  const int64_t full = FlushBytes(live->definition());
+  overfull_ = bytes >= 2 * full;
+  flusher_.AfterAppend(bytes >= full);
+  return Status::OK();
+}
+
+// Each write sees those before it, and one that fails leaves no trace.
+void GroupCommit::Resolve(const LiveState& live, std::vector<Request*>& group) {
+  payload_.clear();
+  std::optional<Memtable> pending;
+  for (Request* request : group) {
+    if (&request->write.table() != &live.definition() || payload_.size() > kFullFrameBytes + kMostWriteBytes) continue;
+    const size_t begin = payload_.size();
+    request->outcome =
+        request->write.Resolve(table_.state(), live, pending ? &*pending : nullptr, payload_, begin + kMostWriteBytes);
+    if (!request->outcome.ok() || !*request->outcome) {
+      payload_.resize(begin);
+    } else if (request != group.back()) {
+      if (!pending) pending.emplace();
+      LECHWE_CHECK(pending->Add(BytesOf(payload_).substr(begin)).ok());
+    }
+  }
+}
+
+}  // namespace lechwe

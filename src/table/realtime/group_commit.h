@@ -1,0 +1,45 @@
+// Takes small writes to the log. Those that arrive during one sync share the next: the first of them resolves them all
+// in turn and appends them as one frame, while the others sleep.
+#pragma once
+
+#include <deque>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "base/error.h"
+#include "table/realtime/flusher.h"
+#include "table/realtime/live_table.h"
+#include "table/realtime/small_write.h"
+
+namespace lechwe {
+
+// Any number of threads may share one.
+class GroupCommit {
+ public:
+  GroupCommit(LiveTable& table, Flusher& flusher) : table_(table), flusher_(flusher) {}
+
+  // Requires that the table TakesWrites. Gives nothing, and changes nothing, if the write must be a commit instead.
+  Result<std::optional<WriteReport>> Write(const SmallWrite& write);
+
+ private:
+  struct Request;
+
+  void Lead(Request& own);
+  void TakeGroup(std::vector<Request*>& group);
+  Status Append(std::vector<Request*>& group);
+  void Resolve(const LiveState& live, std::vector<Request*>& group);
+
+  LiveTable& table_;
+  Flusher& flusher_;
+
+  std::mutex mutex_;
+  std::deque<Request*> queue_;
+  bool led_ = false;
+
+  // For the leader.
+  Bytes payload_;
+  bool overfull_ = false;
+};
+
+}  // namespace lechwe

@@ -1,0 +1,80 @@
+// A table as Lechwe's readers see it: the newest version, and the writes that wait in the log. Each handle follows the
+// log for itself, whichever process wrote to it.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "base/error.h"
+#include "table/table_state.h"
+#include "wal/log.h"
+#include "wal/memtable.h"
+#include "wal/transcoder.h"
+
+namespace lechwe {
+
+struct UnflushedFile {
+  UnflushedFile(std::shared_ptr<LogFile> opened, const TableDefinition& table)
+      : file(std::move(opened)), transcoder(*file->schema(), table), read_to(file->start()) {}
+
+  const std::shared_ptr<LogFile> file;
+  const Transcoder transcoder;
+  Memtable writes;   // With the columns of the table as it is now.
+  uint32_t read_to;  // The LiveTable's mutex guards it.
+};
+
+// Its last memtable may go on growing, which only makes it a later state of the table.
+struct LiveState {
+  const TableDefinition& definition() const { return committed->definition(); }
+
+  // The entry that is the key's state. Null if the committed version has the last word.
+  Result<const LogEntry*> Find(Key key) const;
+  bool HasApplied(const WriterMark& mark) const;
+  // None while writes wait in the log.
+  std::optional<int64_t> version() const;
+  int64_t unflushed_bytes() const;
+  // A key counts once in each file.
+  int64_t unflushed_keys() const;
+
+  ViewPtr committed;
+  std::vector<std::shared_ptr<UnflushedFile>> files;  // Oldest first.
+  bool has_foreign_rows = false;                      // Which may have been written after the log's.
+};
+
+using LivePtr = std::shared_ptr<const LiveState>;
+
+// Any number of threads may share one.
+class LiveTable {
+ public:
+  explicit LiveTable(TableState& state) : state_(state) {}
+
+  TableState& state() const { return state_; }
+
+  // Has every write that was acknowledged before the call.
+  Result<LivePtr> Newest();
+  // Null if the table has none, as of the version that is known.
+  Result<Log*> OpenLog();
+  // Whether small writes can go to the log, once that has been opened.
+  bool TakesWrites(const TableDefinition& table) const;
+
+  // Spares this handle from reading back what it has just appended.
+  void Appended(LogPosition begin, LogPosition end, std::string_view payload);
+
+ private:
+  Result<LivePtr> CatchUp(ViewPtr view, const Log* log, LogPosition published, LogFileNumber& missing);
+
+  TableState& state_;
+  std::atomic<Log*> log_{nullptr};
+
+  std::mutex mutex_;
+  std::unique_ptr<Log> owned_log_;
+  LivePtr known_;
+  LogPosition position_;  // known_ has every write before it.
+};
+
+}  // namespace lechwe

@@ -1,0 +1,45 @@
+#include "table/write/deaths.h"
+
+#include <numeric>
+#include <utility>
+#include <vector>
+
+namespace lechwe {
+
+Result<Bitmaps> DeadAfter(std::span<const Segment> segments, std::span<const RowAddress> deaths) {
+  std::vector<size_t> ends(segments.size() + 1);
+  for (const RowAddress& address : deaths) ++ends[address.segment + 1];
+  std::partial_sum(ends.begin(), ends.end(), ends.begin());
+  Vec<uint32_t> rows(deaths.size());
+  for (const RowAddress& address : deaths) rows[ends[address.segment]++] = address.row;
+
+  Bitmaps bitmaps;
+  size_t begin = 0;
+  for (uint32_t segment = 0; segment < segments.size(); begin = ends[segment++]) {
+    if (ends[segment] == begin) continue;
+    roaring::Roaring& dead = bitmaps[segment];
+    dead.addMany(ends[segment] - begin, &rows[begin]);
+    ARROW_ASSIGN_OR_RAISE(const roaring::Roaring* earlier, DeadBitmap(segments[segment]));
+    dead |= *earlier;
+    dead.runOptimize();
+  }
+  return bitmaps;
+}
+
+void SetDead(Bitmaps dead, std::span<Segment> segments) {
+  for (auto& [segment, rows] : dead) segments[segment].dead = std::make_shared<DeadRows>(std::move(rows));
+}
+
+Result<const roaring::Roaring*> DeadBitmap(const Segment& segment) {
+  static const auto* const none = new roaring::Roaring();  // Never destroyed: threads may be at work during an exit.
+  return segment.dead ? segment.dead->bitmap.Get() : none;
+}
+
+Result<roaring::Roaring> LiveBitmap(const Segment& segment) {
+  ARROW_ASSIGN_OR_RAISE(const roaring::Roaring* dead, DeadBitmap(segment));
+  roaring::Roaring live = *dead;
+  live.flip(0, segment.file->rows);
+  return live;
+}
+
+}  // namespace lechwe
