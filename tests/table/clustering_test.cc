@@ -94,8 +94,8 @@ class ClusteringTest : public TableTest {
   }
 
   void ExpectSound() const {
-    EXPECT_EQ(Scan({.keys = KeyRange{}}), Scan());
     for (const auto& problem : Must(table_->Check()).problems) ADD_FAILURE() << problem.message;
+    EXPECT_EQ(Scan({.keys = KeyRange{}}), Scan());
   }
 
   const CompactOptions z_order_{.cluster_by = {"x", "name"}, .z_order = true};

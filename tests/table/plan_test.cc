@@ -50,9 +50,11 @@ TEST(PlanUpkeep, MergesTenSmallFilesButNotOneAsLargeAsThemAll) {
   EXPECT_EQ(Plan(files), (std::set<size_t>{0, 1, 2, 3, 4, 5, 6, 7, 8, 10}));
 }
 
-TEST(PlanUpkeep, RewritesTheDeadestFileOnceHalfOfItIsDead) {
+TEST(PlanUpkeep, RewritesTheDeadestFileOnceItsPlaceIsHalfDeadOrItIsThreeQuarters) {
   EXPECT_THAT(Plan({{kFileRows, 600'000}, {10, 1}}), testing::IsEmpty());
   EXPECT_EQ(Plan({{kFileRows, 500'000}, {kFileRows, 300'000}}), std::set<size_t>{1});
+  EXPECT_THAT(Plan({{kFileRows, kFileRows}, {kFileRows, 300'000}}), testing::IsEmpty());
+  EXPECT_EQ(Plan({{kFileRows, kFileRows}, {kFileRows, 250'000}}), std::set<size_t>{1});
 }
 
 TEST(PlanUpkeep, MergesLargeFilesOnceEightCoverOneKey) {

@@ -16,8 +16,7 @@ constexpr size_t kLeastSmallFiles = 10;
 // A file this small costs less to copy than to keep. Places share the allowance, down to what any file costs.
 constexpr int64_t kTinyBytes = 256 << 10;
 constexpr int64_t kLeastTinyBytes = 32 << 10;
-// A file is rewritten alone once half of it is dead, which is one row copied for each that died, and if that frees
-// this.
+// A file is rewritten for its dead rows only if that frees this.
 constexpr int64_t kLeastDeadBytes = 4 << 20;
 // Rows that are out of order are clustered once they are one in this many of their place, and worth a commit.
 constexpr int64_t kOutOfOrderShare = 16;
@@ -111,14 +110,20 @@ Files PlanClustering(FileSpan files, int64_t file_rows, bool merging_anyway) {
   return chosen;
 }
 
+double LiveShare(const FileFacts* file) {
+  return static_cast<double>(file->live_rows) / static_cast<double>(file->rows);
+}
+
+// The deadest file, once three quarters of it are dead, or half of it and of its place. Random updates wear all files
+// alike, and the place's share then spreads their rewrites out: each one lowers it.
 Files PlanDeadRows(FileSpan files) {
   const Files wasteful = Select(files, [](const FileFacts& file) {
     return 2 * file.live_rows <= file.rows && file.bytes - file.live_bytes() >= kLeastDeadBytes;
   });
   if (wasteful.empty()) return {};
-  return {std::ranges::min(wasteful, {}, [](const FileFacts* file) {
-    return static_cast<double>(file->live_rows) / static_cast<double>(file->rows);
-  })};
+  const FileFacts* deadest = std::ranges::min(wasteful, {}, LiveShare);
+  const bool place_is_half_dead = 2 * Sum(files, &FileFacts::live_rows) <= Sum(files, &FileFacts::rows);
+  return place_is_half_dead || 4 * deadest->live_rows <= deadest->rows ? Files{deadest} : Files();
 }
 
 Key FirstKey(const FileFacts* file) { return file->keys.value().first.view(); }
