@@ -78,6 +78,10 @@ class Table {
   // Damage is reported as a problem; a failure means that the check itself could not be made.
   arrow::Result<CheckReport> Check(const CheckOptions& options = {}) const;
 
+  // Copies the table, with every acknowledged write and its history, to a folder that is empty or does not exist.
+  // Writers go on meanwhile. The copy does not open as a table until it is whole.
+  arrow::Result<BackupReport> Backup(const std::string& target);
+
   // As of the last call on this handle. Reads no file.
   std::shared_ptr<arrow::Schema> schema() const;
 

@@ -78,6 +78,9 @@ class Index {
   // was nothing to do. For the newest version, under the compaction lock. ErrorKind::kCancelled unless it may `go_on`.
   virtual Result<bool> Merge(std::span<const Segment> segments, const std::function<bool()>& go_on = {}) = 0;
 
+  // The paths of the files that serve the segments. Some may not exist.
+  virtual Result<std::vector<std::string>> ListFiles(std::span<const Segment> segments) = 0;
+
   // Checks the files that serve several segments. This object then does without the bad ones. Writes nothing.
   virtual Result<std::vector<BadIndexFile>> VerifyShared(std::span<const Segment> segments) = 0;
   // Removes the file, from the views that have it open too.

@@ -82,12 +82,19 @@ Result<MergedRunListing> ListMergedRuns(const RunFolder& folder) {
   return listing;
 }
 
+Result<std::vector<std::string>> FilesOfMergedRun(const RunFolder& folder, const MergedRunId& id) {
+  ARROW_ASSIGN_OR_RAISE(const auto names, folder.storage->List(Subfolder(folder), id.text()));
+  std::vector<std::string> paths;
+  for (const std::string& name : names) {
+    if (MergedRunId::OfFile(name) == id) paths.push_back(Subfolder(folder) + name);
+  }
+  return paths;
+}
+
 Status RemoveMergedRun(const RunFolder& folder, const MergedRunId& id) {
   ARROW_RETURN_NOT_OK(folder.storage->Remove(MainPath(folder, id)));
-  ARROW_ASSIGN_OR_RAISE(const auto names, folder.storage->List(Subfolder(folder), id.text()));
-  for (const std::string& name : names) {
-    if (MergedRunId::OfFile(name) == id) ARROW_RETURN_NOT_OK(folder.storage->Remove(Subfolder(folder) + name));
-  }
+  ARROW_ASSIGN_OR_RAISE(const auto paths, FilesOfMergedRun(folder, id));
+  for (const std::string& path : paths) ARROW_RETURN_NOT_OK(folder.storage->Remove(path));
   return Status::OK();
 }
 

@@ -72,6 +72,7 @@ struct MergedRunListing {
   std::vector<MergedRunId> strays;  // Of parts whose run is still being written, or was abandoned.
 };
 Result<MergedRunListing> ListMergedRuns(const RunFolder& folder);
+Result<std::vector<std::string>> FilesOfMergedRun(const RunFolder& folder, const MergedRunId& id);
 Status RemoveMergedRun(const RunFolder& folder, const MergedRunId& id);
 // For messages.
 std::string NameOfMergedRun(const RunFolder& folder, const MergedRunId& id);

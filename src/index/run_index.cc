@@ -44,6 +44,19 @@ class RunIndex final : public Index {
     return MergeRuns(*catalog_, segments, go_on);
   }
 
+  Result<std::vector<std::string>> ListFiles(std::span<const Segment> segments) override {
+    std::vector<std::string> paths;
+    for (const Segment& segment : segments) paths.push_back(folder_.PathOf(segment.file->path));
+    ARROW_RETURN_NOT_OK(catalog_->Refresh());
+    const std::vector<IndexedSegment> indexed = catalog_->Register(segments);
+    for (const RunSource& source : catalog_->Choose(indexed).sources) {
+      if (!source.merged) continue;
+      ARROW_ASSIGN_OR_RAISE(const auto merged, FilesOfMergedRun(folder_, source.merged->id));
+      paths.insert(paths.end(), merged.begin(), merged.end());
+    }
+    return paths;
+  }
+
   Result<std::vector<BadIndexFile>> VerifyShared(std::span<const Segment> segments) override {
     ARROW_RETURN_NOT_OK(CheckMergedRuns(*catalog_, segments));
     std::vector<BadIndexFile> bad;

@@ -4,6 +4,7 @@
 
 #include "base/parallel.h"
 #include "table/alter.h"
+#include "table/backup.h"
 #include "table/check.h"
 #include "table/exit.h"
 #include "table/info.h"
@@ -144,6 +145,15 @@ Result<CompactReport> Table::Compact(const CompactOptions& options) {
 
 Result<CheckReport> Table::Check(const CheckOptions& options) const {
   return WithHandle([&](const Handle& handle) { return CheckTable(*handle.state, options); });
+}
+
+Result<BackupReport> Table::Backup(const std::string& target) {
+  return WithHandle([&](Handle& handle) -> Result<BackupReport> {
+    ARROW_ASSIGN_OR_RAISE(const auto storage, OpenBackupTarget(handle.state->storage(), target));
+    ARROW_RETURN_NOT_OK(
+        At("nothing was backed up, as the write-ahead log could not be flushed", handle.flusher.FlushNow()));
+    return CopyTable(*handle.state, *storage);
+  });
 }
 
 std::shared_ptr<arrow::Schema> Table::schema() const {

@@ -1,0 +1,155 @@
+#include "table/backup.h"
+
+#include <arrow/buffer.h>
+
+#include <algorithm>
+#include <atomic>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <system_error>
+#include <utility>
+#include <vector>
+
+#include "base/memory.h"
+#include "base/parallel.h"
+
+namespace lechwe {
+namespace {
+
+constexpr int64_t kMostBufferBytes = 1 << 20;
+
+struct FileToCopy {
+  bool needed = false;  // Otherwise it may be missing.
+  std::optional<int64_t> bytes;
+};
+using FilesToCopy = std::map<std::string, FileToCopy>;
+
+// With links followed.
+Result<std::filesystem::path> RealFolder(const std::string& location) {
+  ARROW_ASSIGN_OR_RAISE(const std::string folder, LocalFolder(location));
+  std::error_code error;
+  const std::filesystem::path real = std::filesystem::weakly_canonical(folder, error);
+  if (error) return Error(ErrorKind::kIo, "cannot resolve {}: {}", location, error.message());
+  return real.has_filename() ? real : real.parent_path();
+}
+
+Status ListTombstones(const TombstoneStore& store, ManifestId manifest, bool needed, FilesToCopy& files) {
+  if (manifest == ManifestId{}) return Status::OK();
+  const Result<Tombstones> runs = store.Load(manifest, {});
+  if (!needed && Is(runs.status(), ErrorKind::kCorrupt)) return Status::OK();
+  ARROW_RETURN_NOT_OK(runs);
+  files[store.ManifestPath(manifest)].needed |= needed;
+  for (const auto& run : *runs) files[store.RunPath(run->id())].needed |= needed;
+  return Status::OK();
+}
+
+Result<FilesToCopy> ListAllButLog(const TableState& state, const Snapshot& snapshot, const TableFiles& listed) {
+  FilesToCopy files;
+  for (const std::string& path : listed.history) files[path];
+  for (const std::string& path : listed.needed) files[path].needed = true;
+  for (const Segment& segment : snapshot.segments) files[segment.file->path] = {true, segment.file->bytes};
+
+  const TombstoneStore store = state.TombstoneFiles(snapshot);
+  for (const ManifestId manifest : listed.manifests) ARROW_RETURN_NOT_OK(ListTombstones(store, manifest, false, files));
+  ARROW_RETURN_NOT_OK(ListTombstones(store, snapshot.tombstones, true, files));
+  return files;
+}
+
+class Copier {
+ public:
+  Copier(Storage& source, Storage& target) : source_(source), target_(target) {}
+
+  Result<BackupReport> Run(TableState& state) {
+    ARROW_ASSIGN_OR_RAISE(const ViewPtr view, CopyIndexOfNewest(state));
+    ARROW_ASSIGN_OR_RAISE(const TableFiles listed, state.format().ListFiles(view->snapshot));
+    ARROW_ASSIGN_OR_RAISE(const FilesToCopy files, ListAllButLog(state, *view->snapshot, listed));
+    ARROW_RETURN_NOT_OK(CopyAll(files));
+    for (const std::string& path : listed.log) ARROW_RETURN_NOT_OK(Publish(path));
+    return BackupReport{static_cast<int64_t>(view->snapshot->version), files_, bytes_};
+  }
+
+ private:
+  // Upkeep removes index files as soon as they stop serving, so it waits for this part. Without the lock, which a table
+  // that is read-only cannot give, the copy rebuilds any that it lacks.
+  Result<ViewPtr> CopyIndexOfNewest(TableState& state) {
+    const auto lock = state.LockCompaction(true);
+    ARROW_ASSIGN_OR_RAISE(const ViewPtr view, state.Newest());
+    if (!view->index) return view;
+    ARROW_ASSIGN_OR_RAISE(const std::vector<std::string> paths, view->index->ListFiles(view->snapshot->segments));
+    FilesToCopy files;
+    for (const std::string& path : paths) files[path];
+    ARROW_RETURN_NOT_OK(CopyAll(files));
+    return view;
+  }
+
+  Status CopyAll(const FilesToCopy& files) {
+    std::vector<const FilesToCopy::value_type*> list;
+    list.reserve(files.size());
+    for (const auto& file : files) list.push_back(&file);
+    return ParallelFor(list.size(), [&](size_t i) { return Copy(list[i]->first, list[i]->second); });
+  }
+
+  Status Copy(const std::string& path, const FileToCopy& file) {
+    const auto in = source_.Open(path);
+    if (Is(in.status(), ErrorKind::kNotFound))
+      return file.needed ? Corrupt("{}/{} is missing", source_.location(), path) : Status::OK();
+    ARROW_RETURN_NOT_OK(in);
+    const int64_t size = (*in)->size();
+    if (size != file.bytes.value_or(size))
+      return Corrupt("{}/{} has {} bytes, and should have {}", source_.location(), path, size, *file.bytes);
+
+    ARROW_ASSIGN_OR_RAISE(const auto out, target_.Create(path));
+    const int64_t step = std::clamp<int64_t>(MemoryBudget() / 4 / static_cast<int64_t>(Cores()), 1, kMostBufferBytes);
+    Vec<uint8_t> buffer;
+    for (int64_t offset = 0; offset < size; offset += step) {
+      buffer.resize(std::min(step, size - offset));
+      ARROW_RETURN_NOT_OK((*in)->Read(offset, buffer));
+      const std::string_view piece = BytesOf(buffer);
+      ARROW_RETURN_NOT_OK(out->Append({&piece, 1}));
+    }
+    ARROW_RETURN_NOT_OK(out->Finish());
+    Count(size);
+    return Status::OK();
+  }
+
+  // For a file that must never be seen half written.
+  Status Publish(const std::string& path) {
+    ARROW_ASSIGN_OR_RAISE(const auto bytes, source_.Map(path));
+    ARROW_ASSIGN_OR_RAISE(const bool put, target_.PutIfAbsent(path, std::string_view(*bytes)));
+    if (!put) return Error(ErrorKind::kAlreadyExists, "something else has written {}/{}", target_.location(), path);
+    Count(bytes->size());
+    return Status::OK();
+  }
+
+  void Count(int64_t bytes) {
+    ++files_;
+    bytes_ += bytes;
+  }
+
+  Storage& source_;
+  Storage& target_;
+  std::atomic<int64_t> files_{0};
+  std::atomic<int64_t> bytes_{0};
+};
+
+}  // namespace
+
+Result<std::shared_ptr<Storage>> OpenBackupTarget(const Storage& source, const std::string& location) {
+  ARROW_ASSIGN_OR_RAISE(auto target, OpenStorage(location));
+  ARROW_ASSIGN_OR_RAISE(const auto from, RealFolder(source.location()));
+  ARROW_ASSIGN_OR_RAISE(const auto to, RealFolder(location));
+  if (std::ranges::mismatch(from, to).in1 == from.end())
+    return InvalidInput("cannot back up to {}: it is inside the table {}", location, source.location());
+  ARROW_ASSIGN_OR_RAISE(const auto names, target->List("", ""));
+  if (!names.empty()) return Error(ErrorKind::kAlreadyExists, "cannot back up to {}: it is not empty", location);
+  return target;
+}
+
+Result<BackupReport> CopyTable(TableState& state, Storage& target) {
+  Result<BackupReport> report = Copier(state.storage(), target).Run(state);
+  if (report.ok()) return report;
+  return At("the backup in " + target.location() + " is unfinished, and should be deleted", report.status());
+}
+
+}  // namespace lechwe
