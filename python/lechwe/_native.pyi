@@ -43,6 +43,9 @@ class Handle:
     def close(self) -> None:
         """Lets go of the table. Scans that have begun can still be read."""
 
+    def flush(self) -> int:
+        """Commits the rows that wait in the write-ahead log, and gives their version."""
+
     def __arrow_c_schema__(self) -> object: ...
     def _get_many(self, items: Iterable[object], resident: bool, /) -> Batches: ...
     def _write(
@@ -57,6 +60,14 @@ class Handle:
         commit: bool,
     ) -> tuple[int, int, int, int, int, bool, int | None]: ...
     def _scan(self, columns: list[str], where: str, limit: int | None, from_key: object, to_key: object) -> Cursor: ...
+    def _alter(
+        self,
+        set: dict[str, str],
+        unset: list[str],
+        add_ranges: list[tuple[object, object]],
+        drop_ranges: list[tuple[object, object]],
+        /,
+    ) -> int: ...
     def _compact(
         self, purge_tombstones: bool, cluster_by: list[str], z_order: bool, /
     ) -> tuple[int, int, int, int, int, int]: ...

@@ -212,6 +212,18 @@ class Table(_native.Handle):
         limit = None if limit is None else _count("limit", limit)
         return Result(partial(self._scan, names, _text("where", where), limit, from_key, to_key))
 
+    def alter(
+        self,
+        *,
+        set: Mapping[str, str] | None = None,
+        unset: str | Sequence[str] | None = None,
+        add_ranges: Ranges = (),
+        drop_ranges: Ranges = (),
+    ) -> int:
+        """Changes properties and ranges in one commit, and gives its version. A dropped range loses its rows."""
+        ranges = _ranges("add_ranges", add_ranges), _ranges("drop_ranges", drop_ranges)
+        return self._alter(_properties(set), _names("unset", unset), *ranges)
+
     def compact(
         self, *, purge_tombstones: bool = False, cluster_by: str | Sequence[str] | None = None, z_order: bool = False
     ) -> CompactReport:

@@ -184,6 +184,22 @@ class Handle {
     return Cursor(OrRaise(WithoutGil([&] { return table->Scan(options); })));
   }
 
+  int64_t Flush() const {
+    return OrRaise(WithoutGil([table = Opened()] { return table->Flush(); }));
+  }
+
+  int64_t Alter(Properties set, Names unset, const nb::list& add_ranges, const nb::list& drop_ranges) {
+    const TableInfo info = Info();
+    Alteration change{.set = std::move(set), .unset = std::move(unset)};
+    if (add_ranges.size() + drop_ranges.size() > 0) {
+      // A table without ranges is left to say so itself.
+      const auto column = info.range_by.empty() ? KeyColumns().front() : info.schema->GetFieldByName(info.range_by);
+      change.add_ranges = ReadRanges(add_ranges, *column);
+      change.drop_ranges = ReadRanges(drop_ranges, *column);
+    }
+    return OrRaise(WithoutGil([&, table = Opened()] { return table->Alter(change); }));
+  }
+
   nb::tuple Compact(bool purge_tombstones, Names cluster_by, bool z_order) const {
     const auto table = Opened();
     Interruption interruption;
@@ -310,6 +326,8 @@ void Define(nb::module_& module) {
       .def("_write", &Handle::Write, "kind"_a, "items"_a, "resident"_a, "replace"_a, "op_column"_a, "writer"_a.none(),
            "batch"_a, "commit"_a)
       .def("_scan", &Handle::Scan, "columns"_a, "where"_a, "limit"_a.none(), "from_key"_a.none(), "to_key"_a.none())
+      .def("flush", &Handle::Flush, "Commits the rows that wait in the write-ahead log, and gives their version.")
+      .def("_alter", &Handle::Alter)
       .def("_compact", &Handle::Compact)
       .def("_check", &Handle::Check)
       .def("_info", &DescribeTable)

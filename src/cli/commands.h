@@ -35,6 +35,7 @@ struct Arguments {
   ScanOptions scan;
   Destination output;
 
+  Alteration alteration;
   CompactOptions compact;
   CheckOptions check;
 };
@@ -44,6 +45,8 @@ Status Write(WriteKind kind, const Arguments& arguments);
 Status Get(const Arguments& arguments);
 Status Scan(const Arguments& arguments);
 Status Info(const Arguments& arguments);
+Status Alter(const Arguments& arguments);
+Status Flush(const Arguments& arguments);
 Status Compact(const Arguments& arguments);
 // Fails with ErrorKind::kCorrupt if a problem remains.
 Status Check(const Arguments& arguments);

@@ -52,6 +52,8 @@ class CommandLine {
     AddGet();
     AddScan();
     AddInfo();
+    AddAlter();
+    AddFlush();
     AddCompact();
     AddCheck();
     AddDemo();
@@ -244,6 +246,30 @@ class CommandLine {
   void AddInfo() {
     AddJsonReport(AddCommand("info", "Describe a table", "  lechwe info lake/orders --json",
                              [this] { return Info(arguments_); }));
+  }
+
+  void AddAlter() {
+    CLI::App& command =
+        AddCommand("alter", "Change a table's properties and ranges",
+                   "  lechwe alter lake/orders --set lechwe.tombstoneRetention=7d\n"
+                   "  lechwe alter lake/events --drop-range '' 2025-01-01 --add-range 2026-01-01 2027-01-01",
+                   [this] { return Alter(arguments_); });
+    Alteration& change = arguments_.alteration;
+    AddSettings(command, change.set);
+    AddRepeated(command, "--unset", change.unset, "NAME", "Remove a table property");
+    AddRanges(command, "--add-range", change.add_ranges, "Take the keys from FROM and below TO; '' is open");
+    AddRanges(command, "--drop-range", change.drop_ranges, "Drop a range, and delete its rows");
+    AddJsonReport(command);
+    command.parse_complete_callback([&change] {
+      if (change.set.empty() && change.unset.empty() && change.add_ranges.empty() && change.drop_ranges.empty()) {
+        throw CLI::RequiredError("--set, --unset, --add-range or --drop-range");
+      }
+    });
+  }
+
+  void AddFlush() {
+    AddJsonReport(AddCommand("flush", "Commit the rows in the write-ahead log, so that other engines see them",
+                             "  lechwe flush lake/orders", [this] { return Flush(arguments_); }));
   }
 
   void AddCompact() {

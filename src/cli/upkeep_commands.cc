@@ -5,6 +5,7 @@
 #include "cli/cell_text.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
+#include "cli/values.h"
 #include "lechwe/table.h"
 
 namespace lechwe::cli {
@@ -65,7 +66,31 @@ Status PrintReport(const Report& report, const Arguments& arguments, const Stopw
   return Print(arguments.json ? AsJson(report, watch.seconds()) : AsText(report, watch.seconds()));
 }
 
+Status PrintVersion(std::string_view done, int64_t version, const Arguments& arguments, const Stopwatch& watch) {
+  if (!arguments.json)
+    return Print(fmt::format("{}; version {}, {}\n", done, version, DescribeSeconds(watch.seconds())));
+  return Print(fmt::format(R"({{"version":{},"seconds":{:.6f}}})", version, watch.seconds()) + "\n");
+}
+
 }  // namespace
+
+Status Alter(const Arguments& arguments) {
+  const Stopwatch watch;
+  ARROW_ASSIGN_OR_RAISE(const auto table, Table::Open(arguments.table));
+  ARROW_ASSIGN_OR_RAISE(const TableInfo info, table->Info());
+  Alteration change = arguments.alteration;
+  ARROW_RETURN_NOT_OK(UnescapeBounds(*info.schema, info.range_by, change.add_ranges));
+  ARROW_RETURN_NOT_OK(UnescapeBounds(*info.schema, info.range_by, change.drop_ranges));
+  ARROW_ASSIGN_OR_RAISE(const int64_t version, table->Alter(change));
+  return PrintVersion("altered", version, arguments, watch);
+}
+
+Status Flush(const Arguments& arguments) {
+  const Stopwatch watch;
+  ARROW_ASSIGN_OR_RAISE(const auto table, Table::Open(arguments.table));
+  ARROW_ASSIGN_OR_RAISE(const int64_t version, table->Flush());
+  return PrintVersion("flushed", version, arguments, watch);
+}
 
 Status Compact(const Arguments& arguments) {
   CatchInterrupts();
