@@ -17,6 +17,7 @@ from lechwe._errors import (
 from lechwe._native import __version__, memory_budget
 from lechwe._result import Result
 from lechwe._table import (
+    BackupReport,
     CheckReport,
     CompactReport,
     Problem,
@@ -30,6 +31,7 @@ from lechwe._table import (
 
 __all__ = [
     "AlreadyExistsError",
+    "BackupReport",
     "CancelledError",
     "CheckReport",
     "CompactReport",

@@ -70,6 +70,12 @@ class CheckReport(NamedTuple):
         return all(problem.repaired for problem in self.problems)
 
 
+class BackupReport(NamedTuple):
+    version: int
+    files: int
+    bytes: int
+
+
 class TableInfo(NamedTuple):
     location: str
     id: str
@@ -239,6 +245,10 @@ class Table(_native.Handle):
         """Reads every file, and verifies the keys and the index. Damage is reported, not raised."""
         version, files, rows, problems = self._check(_flag("repair", repair))
         return CheckReport(version, files, rows, [Problem(*problem) for problem in problems])
+
+    def backup(self, target: str | os.PathLike[str]) -> BackupReport:
+        """Copies the table, with every write so far, to a folder that is empty or missing, while writers go on."""
+        return BackupReport(*self._backup(os.fsencode(target)))
 
     def info(self) -> TableInfo:
         return TableInfo(**self._info())

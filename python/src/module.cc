@@ -221,6 +221,11 @@ class Handle {
     return nb::make_tuple(report.version, report.files, report.rows, problems);
   }
 
+  nb::tuple Backup(const nb::bytes& target) const {
+    const auto report = OrRaise(WithoutGil([table = Opened(), path = PathOf(target)] { return table->Backup(path); }));
+    return nb::make_tuple(report.version, report.files, report.bytes);
+  }
+
   TableInfo Info() const {
     return OrRaise(WithoutGil([table = Opened()] { return table->Info(); }));
   }
@@ -330,6 +335,7 @@ void Define(nb::module_& module) {
       .def("_alter", &Handle::Alter)
       .def("_compact", &Handle::Compact)
       .def("_check", &Handle::Check)
+      .def("_backup", &Handle::Backup)
       .def("_info", &DescribeTable)
       .def("_version", [](const Handle& handle) { return handle.Info().version; })
       .def("_key", [](Handle& handle) { return arrow::Schema(handle.KeyColumns()).field_names(); });

@@ -38,6 +38,7 @@ struct Arguments {
   Alteration alteration;
   CompactOptions compact;
   CheckOptions check;
+  std::string target;
 };
 
 Status Create(const Arguments& arguments);
@@ -50,6 +51,7 @@ Status Flush(const Arguments& arguments);
 Status Compact(const Arguments& arguments);
 // Fails with ErrorKind::kCorrupt if a problem remains.
 Status Check(const Arguments& arguments);
+Status Backup(const Arguments& arguments);
 // With no folder, it uses a temporary one.
 Status Demo(const std::string& folder, int64_t rows);
 

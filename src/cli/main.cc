@@ -56,6 +56,7 @@ class CommandLine {
     AddFlush();
     AddCompact();
     AddCheck();
+    AddBackup();
     AddDemo();
     for (CLI::App* command : app_.get_subcommands({})) {
       AddMemory(*command);
@@ -291,6 +292,13 @@ class CommandLine {
                                    "  lechwe check lake/orders\n  lechwe check lake/orders --repair --json",
                                    [this] { return Check(arguments_); });
     command.add_flag("--repair", arguments_.check.repair, "Rebuild what can be rebuilt");
+    AddJsonReport(command);
+  }
+
+  void AddBackup() {
+    CLI::App& command = AddCommand("backup", "Copy a table, with every write so far, while writers go on",
+                                   "  lechwe backup lake/orders backups/orders", [this] { return Backup(arguments_); });
+    AddText(command, "TARGET", arguments_.target, "", "A folder that is empty or does not exist")->required();
     AddJsonReport(command);
   }
 

@@ -61,6 +61,17 @@ std::string AsText(const CheckReport& report, double seconds) {
                      report.files, report.rows, report.version, DescribeSeconds(seconds));
 }
 
+std::string AsJson(const BackupReport& report, double seconds) {
+  return fmt::format(R"({{"version":{},"files":{},"bytes":{},"seconds":{:.6f}}})"
+                     "\n",
+                     report.version, report.files, report.bytes, seconds);
+}
+
+std::string AsText(const BackupReport& report, double seconds) {
+  return fmt::format("copied: files {} ({:.1f} MB); version {}, {}\n", report.files,
+                     static_cast<double>(report.bytes) / 1e6, report.version, DescribeSeconds(seconds));
+}
+
 template <typename Report>
 Status PrintReport(const Report& report, const Arguments& arguments, const Stopwatch& watch) {
   return Print(arguments.json ? AsJson(report, watch.seconds()) : AsText(report, watch.seconds()));
@@ -112,6 +123,14 @@ Status Check(const Arguments& arguments) {
   if (left == 0) return printed;
   return Corrupt("{} has {} problem{}{}", arguments.table, left, left == 1 ? "" : "s",
                  arguments.check.repair ? " that cannot be repaired" : "; --repair rebuilds what can be rebuilt");
+}
+
+// Ctrl-C simply kills it: a part of a copy does not open as a table.
+Status Backup(const Arguments& arguments) {
+  const Stopwatch watch;
+  ARROW_ASSIGN_OR_RAISE(const auto table, Table::Open(arguments.table));
+  ARROW_ASSIGN_OR_RAISE(const BackupReport report, table->Backup(arguments.target));
+  return PrintReport(report, arguments, watch);
 }
 
 }  // namespace lechwe::cli

@@ -54,6 +54,23 @@ def test_a_write_sees_its_small_compaction_through_before_it_exits(cli, automati
     assert ("to compact  10" in cli("info", "t")) == (to_compact > 0)
 
 
+@pytest.mark.parametrize(("words", "ids"), [((), "12,13,14,15"), (("--z-order",), "8,9,12,13")])
+def test_compact_orders_the_rows_by_other_columns(cli, words, ids):
+    cli.write("insert", "id,a,b\n" + "".join(f"{id},{(15 - id) // 4},{id % 4}\n" for id in range(16)), "--key", "id")
+    cli("compact", "t", "--cluster-by", "a,b", *words)
+    assert ",".join(str(row[0]) for row in cli.rows("--limit", 4)) == ids
+
+
+def test_a_backup_is_a_table_of_its_own(cli, changed):
+    rows = cli.rows()
+    copied = report(cli, "backup", "t", "copy")
+    assert (copied["version"], copied["bytes"] > cli.info()["bytes"]) == (3, True)
+    cli.write("delete", "id,ts\n1,9\n")
+    assert cli.rows(table="copy") == rows
+    assert "empty" in cli("backup", "t", "copy", code=1)
+    assert cli("backup", "t", "other").startswith("copied: files ")
+
+
 def catches(process, number):
     (line,) = (line for line in Path(f"/proc/{process.pid}/status").read_text().splitlines() if "SigCgt" in line)
     return int(line.split()[1], 16) >> (number - 1) & 1

@@ -85,6 +85,26 @@ def test_check_reports_a_damaged_index_and_repair_rebuilds_it(table, tmp_path):
     assert table.check().problems == []
 
 
+def test_a_backup_has_the_unflushed_rows_and_no_later_ones(table, tmp_path_factory):
+    target = tmp_path_factory.mktemp("backups") / "copy"
+    assert table.upsert({"id": 7, "ts": 1}).version is None
+    report = table.backup(target)
+    table.upsert({"id": 8, "ts": 1})
+    copy = lechwe.open(target)
+    assert (copy.version, copy.get(7), copy.get(8)) == (report.version, {"id": 7, "ts": 1}, None)
+    with pytest.raises(lechwe.Error, match="empty"):
+        table.backup(target)
+
+
+@pytest.mark.parametrize("z_order", [False, True])
+def test_compact_orders_the_rows_by_other_columns(tmp_path, z_order):
+    table = lechwe.create(tmp_path, "id bigint, a int, b int", key="id")
+    table.insert([{"id": id, "a": (15 - id) // 4, "b": id % 4} for id in range(16)])
+    table.compact(cluster_by=["a", "b"], z_order=z_order)
+    first = {(row["a"], row["b"]) for row in table.scan(limit=4).to_arrow().to_pylist()}
+    assert first == ({(0, 0), (0, 1), (1, 0), (1, 1)} if z_order else {(0, 0), (0, 1), (0, 2), (0, 3)})
+
+
 def test_the_options_are_true_or_false(table):
     with pytest.raises(lechwe.InvalidInputError, match="purge_tombstones must be True or False"):
         table.compact(purge_tombstones="no")
