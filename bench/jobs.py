@@ -43,6 +43,9 @@ class Place:
     folder: Path
     schema: pa.Schema
 
+    def disk_bytes(self, pattern: str = "**/*") -> int:
+        return sum(file.stat().st_size for file in self.folder.glob(pattern) if file.is_file())
+
     @contextmanager
     def create(self) -> Iterator[System]:
         if self.folder.exists():
@@ -82,6 +85,11 @@ def peak_bytes() -> int:
     """Unlike ru_maxrss, VmHWM owes nothing to the parent process."""
     [kibibytes] = re.findall(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())
     return int(kibibytes) << 10
+
+
+def written_bytes() -> int:
+    [count] = re.findall(r"wchar:\s*(\d+)", Path("/proc/self/io").read_text())
+    return int(count)
 
 
 def load(place: Place, source: Place, repeats: int) -> list[float]:
@@ -128,17 +136,40 @@ def upsert_in_turns(places: list[Place], batches: list[list[Path]]) -> list[list
     return [watch.seconds for watch in watches]
 
 
-def upsert_all(place: Place, batches: list[Path]) -> list[float]:
-    """Back to back, so that work in the background competes with the writes. Closing counts towards the last."""
+@dataclass(frozen=True)
+class Series:
+    seconds: list[float]  # One for each batch. Closing counts towards the last.
+    during_compaction: list[float]  # Those of them that began or ended while one was under way.
+    written_bytes: int  # To files of any kind, by any thread.
+
+
+def upsert_series(place: Place, batches: list[Path]) -> Series:
+    """Back to back, so that Lechwe's work in the background competes with the writes."""
+    from bench.systems.lechwe import Lechwe
+
     tables = [read_batch(file) for file in batches]
     os.sync()
+    before = written_bytes()
     with place.open() as system:
-        assert isinstance(system, KeyedSystem)
-        times = []
+        assert isinstance(system, Lechwe)
+        times, compacting = [], []
         for table in tables:
+            compacting.append(system.is_compacting())
             times.append(time.perf_counter())
             system.upsert(table)
-    return [end - start for start, end in pairwise([*times, time.perf_counter()])]
+    seconds = [end - start for start, end in pairwise([*times, time.perf_counter()])]
+    during = [each for each, ends in zip(seconds, pairwise(compacting), strict=False) if any(ends)]
+    return Series(seconds, during, written_bytes() - before)
+
+
+def upsert_and_await_upkeep(place: Place, batches: list[Path]) -> None:
+    from bench.systems.lechwe import Lechwe
+
+    with place.open() as system:
+        assert isinstance(system, Lechwe)
+        for file in batches:
+            system.upsert(read_batch(file))
+        system.await_upkeep()
 
 
 @dataclass(frozen=True)

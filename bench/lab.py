@@ -3,18 +3,21 @@
 
 import math
 import multiprocessing
+import os
 import shutil
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import batched
 from pathlib import Path
+from threading import BrokenBarrierError
 from typing import Any
 
 import numpy as np
 
-from bench import jobs
+from bench import jobs, lookups, writers
 from bench.checksum import Checksum
 from bench.datasets import Datasets
 from bench.jobs import Place
@@ -28,6 +31,10 @@ QUERY_REPEATS = 15
 GET_PASSES = 15
 KEYS_PER_PASS = 200
 BATCHES_BEFORE_GETS = 5
+ROW_PASSES = 6
+ROWS_PER_PASS = 2_000
+ROWS_PER_SHARED_PASS = 8_000
+SHARED_PASSES = 3
 
 
 class WrongAnswer(Exception):
@@ -37,6 +44,18 @@ class WrongAnswer(Exception):
 def run[**P, T](job: Callable[P, T], *arguments: P.args, **keywords: P.kwargs) -> T:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), jobs.HideDataFrames.install) as process:
         return process.submit(job, *arguments, **keywords).result()
+
+
+def run_together(count: int, job: Callable[..., writers.Spans], *arguments: Any) -> list[float]:
+    """Runs job(barrier, number, *arguments) in so many processes, and gives the time of each pass."""
+    context = multiprocessing.get_context("spawn")
+    os.sync()
+    with context.Manager() as manager, ProcessPoolExecutor(count, context, jobs.HideDataFrames.install) as processes:
+        barrier = manager.Barrier(count, timeout=writers.LONGEST_WAIT_SECONDS)
+        futures = [processes.submit(job, barrier, number, *arguments) for number in range(count)]
+        # The writer that failed has the cause, and the others only a broken barrier.
+        futures.sort(key=lambda future: isinstance(future.exception(), BrokenBarrierError))
+        return writers.seconds_of_passes(future.result() for future in futures)
 
 
 def same_rows(left: list[tuple[Any, ...]], right: list[tuple[Any, ...]]) -> bool:
@@ -105,17 +124,56 @@ class Lab:
                 self._check(place, f"upserts of {size}", self.datasets.checksum(orders, size, UPSERT_REPEATS))
         return seconds
 
-    def upsert_series(self, orders: Orders, size: int, count: int) -> tuple[list[float], int]:
-        """Lechwe's time for each batch, and the bytes of Parquet that it wrote, compaction included."""
-
-        def parquet_bytes(place: Place) -> int:
-            return sum(file.stat().st_size for file in place.folder.glob("*.parquet"))
-
+    def upsert_series(self, orders: Orders, size: int, count: int) -> tuple[jobs.Series, int]:
+        """Also gives the bytes of data files that Lechwe wrote, compaction included."""
         loaded = self.load(LECHWE, orders).place
         with self._copy_of(loaded) as place:
-            seconds = run(jobs.upsert_all, place, self.datasets.batches(orders, size, count))
+            series = run(jobs.upsert_series, place, self.datasets.batches(orders, size, count))
             self._check(place, f"{count} upserts of {size}", self.datasets.checksum(orders, size, count))
-            return seconds, parquet_bytes(place) - parquet_bytes(loaded)
+            return series, place.disk_bytes("*.parquet") - loaded.disk_bytes("*.parquet")
+
+    def write_rows(self, loaded: Place, orders: Orders, *, threads: int = 1, processes: int = 1) -> list[float]:
+        """For each pass but the first, which warms up, its time divided by its rows."""
+        size = self.batch_size(ROW_PASSES * (ROWS_PER_PASS if threads == processes == 1 else ROWS_PER_SHARED_PASS))
+        [batch] = self.datasets.batches(orders, size, 1)
+        with self._copy_of(loaded) as place:
+            if processes > 1:
+                seconds = run_together(processes, writers.rows_in_process, place, batch, ROW_PASSES)
+            else:
+                seconds = run(writers.rows_in_threads, place, batch, ROW_PASSES, threads)
+            self._check(place, f"{size} writes of a row", self.datasets.checksum(orders, size, 1))
+        return [each * ROW_PASSES / size for each in seconds[1:]]
+
+    def bare_syncs(self) -> list[float]:
+        return writers.bare_syncs(self.scratch / "syncs", ROW_PASSES, ROWS_PER_PASS)
+
+    def upsert_together(self, loaded: Place, orders: Orders, size: int, processes: int, each: int) -> list[float]:
+        """The time of each pass, in which every process upserts `each` batches."""
+        batches = self.datasets.batches(orders, size, SHARED_PASSES * processes * each)
+        passes = [list(files) for files in batched(batches, processes * each)]
+        with self._copy_of(loaded) as place:
+            seconds = run_together(processes, writers.batches_in_process, place, passes)
+            self._check(place, f"upserts by {processes} processes", self.datasets.checksum(orders, size, len(batches)))
+        return seconds
+
+    def look_up(self, contenders: list[Contender], orders: Orders, after_batches_of: int) -> list[lookups.Lookups]:
+        """Asks each of Lechwe's tables for the same keys, after its upkeep has dealt with any updates."""
+        count = BATCHES_BEFORE_GETS if after_batches_of else 0
+        generations = orders.generations_after(after_batches_of, count)
+        asked = lookups.Keys.draw(orders.rows)
+        with ExitStack() as stack:
+            places = [stack.enter_context(self._copy_of(self.load(each, orders).place)) for each in contenders]
+            for place in places if count else ():
+                run(jobs.upsert_and_await_upkeep, place, self.datasets.batches(orders, after_batches_of, count))
+            outcomes = [run(lookups.look_up, place, orders, asked) for place in places]
+        numbers = asked.in_order()
+        expected = orders.make(numbers, generations[numbers])
+        for contender, outcome in zip(contenders, outcomes, strict=True):
+            if not outcome.rows.cast(expected.schema).equals(expected):
+                raise WrongAnswer(f"{contender.label}, lookups: not the rows of the keys asked for")
+            if outcome.stale != asked.probes.size:
+                raise WrongAnswer(f"{contender.label}, late events: {outcome.stale} of {asked.probes.size} were stale")
+        return outcomes
 
     def get(self, loaded: Place, orders: Orders, *, same_keys: bool, after_batches_of: int = 0) -> list[float]:
         """Each pass asks for the keys of the first again, or for keys never asked for before."""

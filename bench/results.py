@@ -18,7 +18,7 @@ class Target:
 class Result:
     title: str
     unit: Unit
-    target: Target
+    target: Target | None  # None for a figure that is only shown.
     lechwe: float
     peers: dict[str, float]  # The least of these is the baseline.
     others: dict[str, float] = field(default_factory=dict)  # For information.
@@ -26,14 +26,14 @@ class Result:
 
     @property
     def ratio(self) -> float | None:
-        if not self.peers:
+        if not self.peers or self.target is None:
             return None
         best = min(self.peers.values())
         return best / self.lechwe if self.target.kind == "beats" else self.lechwe / best
 
     @property
     def missed(self) -> bool:
-        if self.ratio is None:
+        if self.ratio is None or self.target is None:
             return False
         return self.ratio < self.target.factor if self.target.kind == "beats" else self.ratio > self.target.factor
 
@@ -42,7 +42,7 @@ class Result:
 
     def __str__(self) -> str:
         headline = f"{self.title:<62}{self._amount(self.lechwe):>10}"
-        if self.ratio is not None:
+        if self.ratio is not None and self.target is not None:
             target = f"{'>=' if self.target.kind == 'beats' else '<='} {self.target.factor:g}x"
             headline += f"{self.ratio:>9.2f}x  target {target:<9} {'MISSED' if self.missed else 'met'}"
         details = {"against": self._list(self.peers), "also": self._list(self.others), "note": self.note}

@@ -1,12 +1,13 @@
 """The rows of the benchmark: what is measured, against whom, and to which target. Add new ones to ROWS."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from statistics import median_low, quantiles
+from statistics import median_low
 from typing import Literal
 
-from bench import jobs
+from bench import jobs, lookups
 from bench.lab import Lab
 from bench.orders import Orders
 from bench.results import Result, Target, Unit
@@ -17,6 +18,7 @@ from bench.systems import (
     LANCE,
     LANCE_UNINDEXED,
     LECHWE,
+    LECHWE_PARTITIONED,
     PARQUET,
     SQLITE,
     Contender,
@@ -27,6 +29,8 @@ type Peers = Sequence[Contender]
 COLUMN_STORES = (DELTA_RS, DUCKDB, LANCE)
 INDEXED = (DUCKDB, LANCE, SQLITE)
 ALL_PEERS = (*COLUMN_STORES, SQLITE)
+
+WRITERS = 16
 
 # Lechwe's default.
 MEMORY_BUDGET_BYTES = 1 << 30
@@ -40,12 +44,22 @@ QUERIES = {
 
 
 def compare(
-    lab: Lab, title: str, unit: Unit, target: Target, measure: Callable[[Contender], float], peers: Peers, others: Peers
+    lab: Lab,
+    title: str,
+    unit: Unit,
+    target: Target | None,
+    measure: Callable[[Contender], float],
+    peers: Peers,
+    others: Peers,
 ) -> Result:
     def measure_each(contenders: Peers) -> dict[str, float]:
         return {} if lab.only_lechwe else {contender.label: measure(contender) for contender in contenders}
 
     return Result(title, unit, target, measure(LECHWE), measure_each(peers), measure_each(others))
+
+
+def p99(seconds: list[float]) -> float:
+    return sorted(seconds)[math.ceil(0.99 * len(seconds)) - 1]
 
 
 def upserts(lab: Lab, contender: Contender, orders: Orders, size: int) -> jobs.Upserts:
@@ -86,13 +100,57 @@ def upsert_into_large_table(lab: Lab) -> Iterator[Result]:
 
 def upsert_series(lab: Lab) -> Iterator[Result]:
     orders, size, count = Orders(lab.rows), max(1, lab.rows // 500), 500
-    seconds, written = lab.upsert_series(orders, size, count)
+    series, data_bytes = lab.upsert_series(orders, size, count)
     # The batches hold as many rows as the table did, so the loaded files are what writing each row once takes.
-    once = sum(file.stat().st_size for file in lab.load(LECHWE, orders).place.folder.glob("*.parquet"))
-    note = f"p99 {quantiles(seconds, n=100)[-1] * 1e3:.0f} ms; each row written {written / once:.1f} times"
+    once = lab.load(LECHWE, orders).place.disk_bytes("*.parquet")
+    notes = [
+        f"write amplification {data_bytes / once:.1f} in data files, {series.written_bytes / once:.1f} in all files",
+        f"p99 {p99(series.seconds) * 1e3:.0f} ms",
+    ]
+    if during := series.during_compaction:
+        notes.append(f"p99 of the {len(during)} during compaction {p99(during) * 1e3:.0f} ms")
     title = f"Last hundred of {count} upserts of {size:,}"
-    first = {"the first hundred": sum(seconds[:100])}
-    yield Result(title, "seconds", Target("within", 1.5), sum(seconds[-100:]), first, note=note)
+    first = {"the first hundred": sum(series.seconds[:100])}
+    yield Result(title, "seconds", Target("within", 1.5), sum(series.seconds[-100:]), first, note="; ".join(notes))
+
+
+def row_writes(lab: Lab) -> Iterator[Result]:
+    orders = Orders(lab.rows)
+
+    def measure(contender: Contender, threads: int = 1, processes: int = 1) -> float:
+        place = lab.load(contender, orders).place
+        return median_low(lab.write_rows(place, orders, threads=threads, processes=processes))
+
+    sync = {"a bare sync": median_low(lab.bare_syncs())}
+    for who, target, measure_so in (
+        ("one writer", Target("beats", 1), measure),
+        (f"{WRITERS} threads", Target("beats", 4), partial(measure, threads=WRITERS)),
+        (f"{WRITERS} processes", None, partial(measure, processes=WRITERS)),
+    ):
+        result = compare(lab, f"Durable single-row write, {who}", "seconds", target, measure_so, (SQLITE,), ())
+        rates = {LECHWE.label: result.lechwe, **result.peers}
+        note = "; ".join(f"{label} {1 / seconds:,.0f}/s" for label, seconds in rates.items())
+        yield replace(result, others=sync, note=note)
+
+
+def four_processes(lab: Lab) -> Iterator[Result]:
+    orders, size = Orders(lab.rows), lab.batch_size(1_000)
+
+    def measure(contender: Contender) -> float:
+        return median_low(lab.upsert_together(lab.load(contender, orders).place, orders, size, processes=4, each=10))
+
+    title = f"Four processes, 10 batches of {size:,} each"
+    yield compare(lab, title, "seconds", Target("beats", 5), measure, (SQLITE,), ())
+
+
+def partition_lookups(lab: Lab, after_updates: bool) -> Iterator[Result]:
+    size = lab.batch_size(100_000) if after_updates else 0
+    plain, partitioned = lab.look_up([LECHWE, LECHWE_PARTITIONED], Orders(lab.rows), size)
+    for work, seconds in partitioned.seconds.items():
+        title = f"1,000 partitions{', updated' if after_updates else ''}: {work}"
+        baseline = {"without partitions": median_low(plain.seconds[work])}
+        target = None if work == lookups.FIRST_GETS else Target("within", 2)
+        yield Result(title, "seconds", target, median_low(seconds), baseline)
 
 
 def get(lab: Lab, cached: bool, after_updates: bool = False) -> Iterator[Result]:
@@ -148,7 +206,7 @@ def disk(lab: Lab) -> Iterator[Result]:
 
     def measure(contender: Contender) -> float:
         place = lab.source(orders) if contender == PARQUET else lab.load(contender, orders).place
-        return sum(file.stat().st_size for file in place.folder.rglob("*") if file.is_file())
+        return place.disk_bytes()
 
     others = {} if lab.only_lechwe else {peer.label: measure(peer) for peer in ALL_PEERS}
     plain = {PARQUET.label: measure(PARQUET)}
@@ -164,9 +222,13 @@ ROWS: dict[str, Callable[[Lab], Iterator[Result]]] = {
     "upsert-uuid": partial(upsert, size=100_000, factor=8, keys="uuid"),
     "upsert-large-table": upsert_into_large_table,
     "upsert-series": upsert_series,
+    "row-writes": row_writes,
+    "four-processes": four_processes,
     "get-cached": partial(get, cached=True),
     "get-uncached": partial(get, cached=False),
     "get-after-updates": partial(get, cached=False, after_updates=True),
+    "partitions": partial(partition_lookups, after_updates=False),
+    "partitions-after-updates": partial(partition_lookups, after_updates=True),
     "scan": scan,
     "memory-upsert": upsert_memory,
     "memory-load": partial(streaming_memory, work="load", scale=1),

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 KEY = "id"
 ORDER = "updated_at"
+PARTITION = "order_date"
 PARQUET_FILE = "orders.parquet"
 
 
@@ -51,6 +52,16 @@ class IndexedSystem(KeyedSystem):
         """Converts what the getter gave."""
 
 
+class RowSystem(IndexedSystem):
+    @abstractmethod
+    def row_writer(self) -> Callable[[Any], object]:
+        """The result upserts one row, and returns once that is durable. Threads may share it."""
+
+    @abstractmethod
+    def to_rows(self, rows: pa.Table) -> list[Any]:
+        """Converts rows to what the writer takes."""
+
+
 def table_of_tuples(rows: list[tuple[Any, ...]], schema: pa.Schema) -> pa.Table:
     columns = zip(*rows, strict=True)
     return pa.table([pa.array(column, type) for column, type in zip(columns, schema.types, strict=True)], schema)
@@ -69,6 +80,7 @@ class Contender:
 
 
 LECHWE = Contender("Lechwe", "lechwe:Lechwe")
+LECHWE_PARTITIONED = Contender("Lechwe, partitioned", "lechwe:LechwePartitioned")
 DELTA_RS = Contender("delta-rs", "delta_rs:DeltaRs")
 DELTA_RS_DEFAULTS = Contender("delta-rs, defaults", "delta_rs:DeltaRsDefaults")
 DUCKDB = Contender("DuckDB", "duckdb:DuckDb")

@@ -1,24 +1,35 @@
 """Lechwe, with its defaults."""
 
+import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 import lechwe
-from bench.systems import KEY, ORDER, IndexedSystem
+from bench.systems import KEY, ORDER, PARTITION, RowSystem
 
 
-class Lechwe(IndexedSystem):
+class Lechwe(RowSystem):
+    partition_by: str | None = None
+
     def load(self, rows: pa.Table | pa.RecordBatchReader) -> None:
-        self.table = lechwe.create(self.folder, self.schema, key=[KEY], order_by=ORDER)
-        self.table.upsert(rows)
+        self.table = lechwe.create(self.folder, self.schema, key=[KEY], order_by=ORDER, partition_by=self.partition_by)
+        self.table.upsert(rows, commit=True)
 
     def open(self) -> None:
         self.table = lechwe.open(self.folder)
 
     def upsert(self, batch: pa.Table) -> None:
-        self.table.upsert(batch)
+        self.table.upsert(batch, commit=True)  # Else a small one would go to the write-ahead log.
+
+    def row_writer(self) -> Callable[[Any], object]:
+        return self.table.upsert
+
+    def to_rows(self, rows: pa.Table) -> list[Any]:
+        dicts: list[Any] = rows.to_pylist()
+        return dicts
 
     def getter(self) -> Callable[[Any], Any]:
         return self.table.get
@@ -31,3 +42,20 @@ class Lechwe(IndexedSystem):
 
     def close(self) -> None:
         self.table.close()
+
+    def is_compacting(self) -> bool:
+        """Asks the kernel who holds the lock, since trying it would hold compaction up."""
+        lock = self.folder / "_lechwe" / "compaction.lock"
+        return lock.exists() and f":{lock.stat().st_ino} " in Path("/proc/locks").read_text()
+
+    def await_upkeep(self) -> None:
+        """The lock is free between two jobs, but only for a moment."""
+        quiet_since = time.monotonic()
+        while time.monotonic() < quiet_since + 0.5:
+            if self.is_compacting():
+                quiet_since = time.monotonic()
+            time.sleep(0.01)
+
+
+class LechwePartitioned(Lechwe):
+    partition_by = PARTITION
