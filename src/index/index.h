@@ -59,6 +59,9 @@ struct BadIndexFile {
   Status problem;
 };
 
+// Asked from time to time during a merge of so many keys.
+using MayGoOn = std::function<bool(int64_t keys)>;
+
 // The index of one table. Any number of threads may share it.
 class Index {
  public:
@@ -71,12 +74,14 @@ class Index {
   // For a segment that was never committed.
   virtual Status Remove(const std::string& segment_path) = 0;
 
-  // These two take all the segments of a committed version. The first is quick, and tells whether the second has work.
-  // It also notes that the version's index files belong to no write under way, so they can go when its segments have.
+  // Quick. Whether Merge has work, given all the segments of a committed version.
   virtual bool WantsMerge(std::span<const Segment> segments) = 0;
+  // These two are for all the segments of the newest version, under the compaction lock.
   // Merges index files until a lookup meets few, and removes those that no longer serve. Views follow. False if there
-  // was nothing to do. For the newest version, under the compaction lock. ErrorKind::kCancelled unless it may `go_on`.
-  virtual Result<bool> Merge(std::span<const Segment> segments, const std::function<bool()>& go_on = {}) = 0;
+  // was nothing to do. A merge that may not go on gives way to smaller ones, and then to ErrorKind::kCancelled.
+  virtual Result<bool> Merge(std::span<const Segment> segments, const MayGoOn& go_on = {}) = 0;
+  // Tells their index files from those of a write under way, so that Merge can remove them once the segments have gone.
+  virtual void NoteCommitted(std::span<const Segment> segments) = 0;
 
   // The paths of the files that serve the segments. Some may not exist.
   virtual Result<std::vector<std::string>> ListFiles(std::span<const Segment> segments) = 0;

@@ -12,17 +12,17 @@
 namespace lechwe {
 namespace {
 
-std::vector<const RunSource*> PickInputs(const RunSet& runs) {
+std::vector<const RunSource*> PickInputs(const RunSet& runs, int64_t most_rows = kAnyRows) {
   std::vector<const RunSource*> stored;
   std::vector<RunFacts> facts;
   for (const RunSource& source : runs.sources) {
-    if (source.lost) return {&source};
+    if (source.lost && source.rows <= most_rows) return {&source};
     if (source.rows == 0 || (source.own && source.own->file().contents)) continue;
     stored.push_back(&source);
     facts.push_back({source.heads, source.own ? source.rows : std::ssize(source.merged->run), source.rows});
   }
   std::vector<const RunSource*> inputs;
-  for (const size_t place : PlanMerge(facts)) inputs.push_back(stored[place]);
+  for (const size_t place : PlanMerge(facts, most_rows)) inputs.push_back(stored[place]);
   return inputs;
 }
 
@@ -89,7 +89,7 @@ class Merger {
   };
 
   Status CheckGoOn() const {
-    return !go_on_ || go_on_() ? Status::OK() : Error(ErrorKind::kCancelled, "the merge of index files was cancelled");
+    return go_on_() ? Status::OK() : Error(ErrorKind::kCancelled, "the merge of index files was cancelled");
   }
 
   void AddMember(const SegmentSlot& slot) {
@@ -188,22 +188,32 @@ bool WantsMerge(RunCatalog& catalog, std::span<const Segment> segments) {
   if (catalog.folder()->is_bloom()) return false;
   const std::vector<IndexedSegment> indexed = catalog.Register(segments);
   const RunSet runs = catalog.Choose(indexed);
-  catalog.NoteCommitted(runs);
   return !PickInputs(runs).empty() || !catalog.Useless(runs).empty();
 }
 
-Result<bool> MergeRuns(RunCatalog& catalog, std::span<const Segment> segments, const std::function<bool()>& go_on) {
+Result<bool> MergeRuns(RunCatalog& catalog, std::span<const Segment> segments, const MayGoOn& go_on) {
   if (catalog.folder()->is_bloom()) return false;
   const std::vector<IndexedSegment> indexed = catalog.Register(segments);
   ARROW_RETURN_NOT_OK(catalog.Refresh());
+  Status stopped;
+  int64_t most_rows = kAnyRows;
   for (bool changed = false;; changed = true) {
     const RunSet runs = catalog.Choose(indexed);
     catalog.NoteCommitted(runs);
     const std::vector<MergedRunId> useless = catalog.Useless(runs);
     ARROW_RETURN_NOT_OK(catalog.Remove(useless));
-    const std::vector<const RunSource*> inputs = PickInputs(runs);
-    if (inputs.empty()) return changed || !useless.empty();
-    ARROW_RETURN_NOT_OK(MergeOnce(catalog, indexed, runs, inputs, go_on));
+    const std::vector<const RunSource*> inputs = PickInputs(runs, most_rows);
+    if (inputs.empty()) {
+      ARROW_RETURN_NOT_OK(stopped);
+      return changed || !useless.empty();
+    }
+    int64_t rows = 0;
+    for (const RunSource* input : inputs) rows += input->rows;
+    const Status merged = MergeOnce(catalog, indexed, runs, inputs, [&] { return !go_on || go_on(rows); });
+    if (merged.ok()) continue;
+    if (!Is(merged, ErrorKind::kCancelled)) return merged;
+    stopped = merged;
+    most_rows = rows / 2;
   }
 }
 

@@ -40,11 +40,12 @@ std::vector<size_t> DeepestOverlap(std::span<const RunFacts> runs) {
 
 // As many of the smallest as can be taken with none larger than half of the others together. Each merge so puts an
 // entry in a run three times as large, which bounds how often it is rewritten.
-std::vector<size_t> SmallestTier(std::span<const RunFacts> runs, std::vector<size_t> places) {
+std::vector<size_t> SmallestTier(std::span<const RunFacts> runs, std::vector<size_t> places, int64_t most_rows) {
   std::ranges::stable_sort(places, {}, [&](size_t place) { return runs[place].rows; });
   size_t count = 0;
   int64_t smaller = 0;
   for (size_t i = 0; i < std::min(places.size(), kMostInputs); smaller += runs[places[i++]].rows) {
+    if (smaller + runs[places[i]].rows > most_rows) break;
     if (2 * runs[places[i]].rows <= smaller) count = i + 1;
   }
   places.resize(count >= kLeastInputs ? count : 0);
@@ -53,19 +54,19 @@ std::vector<size_t> SmallestTier(std::span<const RunFacts> runs, std::vector<siz
 
 }  // namespace
 
-std::vector<size_t> PlanMerge(std::span<const RunFacts> runs) {
+std::vector<size_t> PlanMerge(std::span<const RunFacts> runs, int64_t most_rows) {
   if (runs.size() > kMostOverlapping) {
     if (std::vector<size_t> overlapping = DeepestOverlap(runs); overlapping.size() > kMostOverlapping) {
-      if (auto tier = SmallestTier(runs, std::move(overlapping)); !tier.empty()) return tier;
+      if (auto tier = SmallestTier(runs, std::move(overlapping), most_rows); !tier.empty()) return tier;
     }
     std::vector<size_t> small;
     for (size_t i = 0; i < runs.size(); ++i) {
       if (runs[i].rows < kSmallRows) small.push_back(i);
     }
-    if (small.size() > kMostSmall) return SmallestTier(runs, std::move(small));
+    if (small.size() > kMostSmall) return SmallestTier(runs, std::move(small), most_rows);
   }
   for (size_t i = 0; i < runs.size(); ++i) {
-    if (2 * runs[i].rows < runs[i].entries) return {i};
+    if (2 * runs[i].rows < runs[i].entries && runs[i].rows <= most_rows) return {i};
   }
   return {};
 }

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <span>
 #include <vector>
 
@@ -16,7 +17,9 @@ struct RunFacts {
   int64_t rows;  // Of its segments that are still in the table.
 };
 
-// Places in `runs`. None if no merge is worth its cost.
-std::vector<size_t> PlanMerge(std::span<const RunFacts> runs);
+inline constexpr int64_t kAnyRows = std::numeric_limits<int64_t>::max();
+
+// Places in `runs`, which have at most so many rows together. None if no merge is worth its cost.
+std::vector<size_t> PlanMerge(std::span<const RunFacts> runs, int64_t most_rows = kAnyRows);
 
 }  // namespace lechwe

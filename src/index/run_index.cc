@@ -40,7 +40,7 @@ class RunIndex final : public Index {
 
   bool WantsMerge(std::span<const Segment> segments) override { return lechwe::WantsMerge(*catalog_, segments); }
 
-  Result<bool> Merge(std::span<const Segment> segments, const std::function<bool()>& go_on) override {
+  Result<bool> Merge(std::span<const Segment> segments, const MayGoOn& go_on) override {
     return MergeRuns(*catalog_, segments, go_on);
   }
 
@@ -55,6 +55,11 @@ class RunIndex final : public Index {
       paths.insert(paths.end(), merged.begin(), merged.end());
     }
     return paths;
+  }
+
+  void NoteCommitted(std::span<const Segment> segments) override {
+    const std::vector<IndexedSegment> indexed = catalog_->Register(segments);
+    catalog_->NoteCommitted(catalog_->Choose(indexed));
   }
 
   Result<std::vector<BadIndexFile>> VerifyShared(std::span<const Segment> segments) override {

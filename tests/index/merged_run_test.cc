@@ -250,8 +250,11 @@ TEST_F(MergedRuns, AMergeLeavesTheFileOfAWriteThatIsUnderWayAndRemovesOneWhoseSe
   Upsert(*index_, Every(1, 0, 100), 3);
   const auto other = NewIndex();
   EXPECT_FALSE(Must(other->Merge({})));
+  // A writer may ask about its own version while an older one is being merged.
   EXPECT_FALSE(other->WantsMerge(now_.segments));
+  EXPECT_FALSE(Must(other->Merge({})));
   EXPECT_EQ(Files("").size(), 1);
+  other->NoteCommitted(now_.segments);
   EXPECT_TRUE(other->WantsMerge({}));
   EXPECT_TRUE(Must(other->Merge({})));
   EXPECT_EQ(Files("").size(), 0);
@@ -278,7 +281,7 @@ TEST_F(MergedRuns, AMergeThatIsStoppedOrFailsAtAnyCallChangesNoAnswerAndTheNextC
   AddSingles(14, 2800);
   const test::BudgetOverride budget(1 << 20);
   int left = 16;
-  EXPECT_THAT(index_->Merge(now_.segments, [&] { return left-- > 0; }).status(),
+  EXPECT_THAT(index_->Merge(now_.segments, [&](int64_t) { return left-- > 0; }).status(),
               FailsWith(ErrorKind::kCancelled, "cancelled"));
   EXPECT_EQ(Files("").size(), 14);
   for (int failing = 0; left != -1 || failing == 0; ++failing) {
@@ -292,6 +295,14 @@ TEST_F(MergedRuns, AMergeThatIsStoppedOrFailsAtAnyCallChangesNoAnswerAndTheNextC
   const size_t files = Files(".merged").size() + Files(".part").size();
   EXPECT_EQ(Files(".merged").size(), 1);
   EXPECT_EQ(Count("Map", [&] { ExpectAgreement(*NewIndex(), 2800); }), files);
+}
+
+TEST_F(MergedRuns, AMergeThatIsTooLargeToGoOnGivesWayToASmallerOne) {
+  AddSingles(20, 2000);
+  EXPECT_THAT(index_->Merge(now_.segments, [](int64_t keys) { return keys <= 1500; }).status(),
+              FailsWith(ErrorKind::kCancelled, "cancelled"));
+  EXPECT_EQ(MembersOfMergedRun(), 10);
+  ExpectAgreement(*index_, 2000);
 }
 
 TEST_F(MergedRuns, SegmentsThatHaveLeftAreDroppedAndAnOldVersionIsStillRead) {

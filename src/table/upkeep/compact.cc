@@ -269,8 +269,7 @@ Result<CompactReport> CompactTable(TableState& state, const CompactOptions& opti
   int64_t total = 0;
   for (const CompactionJob& job : jobs) total += job.live_rows();
 
-  // Tells the index that these segments were committed, so that their merged runs can go with them.
-  std::ignore = base->index->WantsMerge(base->snapshot->segments);
+  base->index->NoteCommitted(base->snapshot->segments);
   CompactReport report;
   const auto go_on = [&](int64_t rows) {
     return !options.on_progress || options.on_progress(report.rows_copied + rows, total);
@@ -283,7 +282,9 @@ Result<CompactReport> CompactTable(TableState& state, const CompactOptions& opti
   ARROW_RETURN_NOT_OK(
       ForgetTombstones(state, options.purge_tombstones ? Forget::kAll : Forget::kExpired, [&] { return go_on(0); }));
   ARROW_ASSIGN_OR_RAISE(base, state.Newest());
-  if (base->index) ARROW_RETURN_NOT_OK(base->index->Merge(base->snapshot->segments, [&] { return go_on(0); }));
+  bool merge_on = true;
+  const auto may_merge = [&](int64_t /*keys*/) { return merge_on = merge_on && go_on(0); };
+  if (base->index) ARROW_RETURN_NOT_OK(base->index->Merge(base->snapshot->segments, may_merge));
   report.version = static_cast<int64_t>(state.Known()->snapshot->version);
   return report;
 }
