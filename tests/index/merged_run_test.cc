@@ -1,4 +1,6 @@
 // Runs that serve several segments, against a map.
+#include "index/merged_run.h"
+
 #include <arrow/array/builder_binary.h>
 #include <arrow/array/builder_primitive.h>
 #include <arrow/buffer.h>
@@ -11,7 +13,6 @@
 
 #include "index/index.h"
 #include "index/merge_plan.h"
-#include "index/merged_run.h"
 #include "segment/writer.h"
 #include "support/support.h"
 #include "support/watched_storage.h"

@@ -15,6 +15,8 @@ namespace {
 
 // What closing a table may wait for: a few tenths of a second.
 constexpr int64_t kClosingBytes = 64 << 20;
+// Each job counts for something, so that other writers cannot keep a closing table at work for ever.
+constexpr int64_t kLeastJobBytes = 8 << 20;
 constexpr std::chrono::seconds kClosingWaitForWriters{1};
 constexpr int64_t kVersionsAfterFailure = 20;
 constexpr std::chrono::minutes kMostWaitForLargeWrites{5};
@@ -29,7 +31,7 @@ void Upkeep::AfterWrite(int64_t rows_written) {
   const Survey survey = QuickSurvey(*view);
   const bool may_overlap = rows_written > kLargeWriteRows && survey.files.size() > kMostOverlap;
   if (!may_overlap && PlanUpkeep(survey.files, std::min(survey.file_rows, file_rows_.load())).empty() &&
-      !TombstonesAreOverdue(state_, *view))
+      !TombstonesAreOverdue(state_, *view) && !(view->index && view->index->WantsMerge(view->snapshot->segments)))
     return;
 
   const std::scoped_lock lock(mutex_);
@@ -86,10 +88,9 @@ Result<bool> Upkeep::RunOneJob() {
   ARROW_ASSIGN_OR_RAISE(const Survey survey, FullSurvey(*base));
   file_rows_ = survey.file_rows;
   const CompactionJob job = PlanUpkeep(survey.files, survey.file_rows);
-  if (job.empty() && !TombstonesAreOverdue(state_, *base)) return false;
+  if (job.empty() && !TombstonesAreOverdue(state_, *base)) return MergeIndex();
+  base->index->NoteCommitted(base->snapshot->segments);
 
-  // Each job counts for something, so that other writers cannot keep a closing table at work for ever.
-  constexpr int64_t kLeastJobBytes = 8 << 20;
   const int64_t bytes = job.live_bytes();
   const int64_t rows = job.live_rows();
   using Clock = std::chrono::system_clock;
@@ -111,7 +112,22 @@ Result<bool> Upkeep::RunOneJob() {
   CompactReport report;
   ARROW_RETURN_NOT_OK(RunCompaction(state_, base, job, survey.file_rows, go_on, report));
   if (closing_) closing_bytes_ += std::max(bytes, kLeastJobBytes);
+  ARROW_RETURN_NOT_OK(MergeIndex());  // Now, since compaction may never come to rest.
   return true;
+}
+
+Result<bool> Upkeep::MergeIndex() {
+  constexpr int64_t kBytesPerKey = 16;  // Of a compaction that takes as long.
+  ARROW_ASSIGN_OR_RAISE(const ViewPtr newest, state_.Newest());
+  if (!newest->index) return false;
+  int64_t bytes = 0;
+  const Result<bool> merged = newest->index->Merge(newest->snapshot->segments, [&](int64_t keys) {
+    if (closing_ && closing_bytes_ + kBytesPerKey * keys > kClosingBytes) return false;
+    bytes = std::max({bytes, kBytesPerKey * keys, kLeastJobBytes});
+    return true;
+  });
+  if (closing_) closing_bytes_ += bytes;
+  return Is(merged.status(), ErrorKind::kCancelled) ? false : merged;
 }
 
 }  // namespace lechwe

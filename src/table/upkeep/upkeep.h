@@ -34,6 +34,7 @@ class Upkeep {
   void Work();
   // False if there was nothing to do.
   Result<bool> RunOneJob();
+  Result<bool> MergeIndex();  // Requires the compaction lock.
 
   TableState& state_;
   std::atomic<bool> closing_{false};
