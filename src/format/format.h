@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -32,6 +33,11 @@ struct Snapshot {
   // The last file of the write-ahead log that this version holds. None if it never had a log, or has lost track.
   std::optional<LogFileNumber> flushed;
   Status writable;  // Why Lechwe must not write to this version, if it must not.
+
+  // A commit that breaks one of these is refused.
+  bool copy_on_write = false;  // No file may gain dead rows, unless all its rows die. It may have some from before.
+  bool append_only = false;    // No row may die, except by compaction.
+  bool change_feed = false;    // Change files are needed, unless a commit only adds files or only removes whole ones.
 };
 
 enum class Operation : uint8_t {
@@ -40,7 +46,7 @@ enum class Operation : uint8_t {
   kUpsert,
   kDelete,
   kCompact,  // Changes no row.
-  kAlter,
+  kAlter,    // The only one that may make the table need more of its readers and writers.
 };
 
 // What one commit does to its base.
@@ -57,7 +63,9 @@ struct ChangeSet {
   std::vector<WriterMark> marks;                      // One for a writer at most.
   std::optional<ManifestId> tombstones;               // Set if they changed.
   std::optional<LogFileNumber> flushed;               // Set by a flush.
-  std::shared_ptr<const TableDefinition> definition;  // Set if it changed.
+  std::shared_ptr<const TableDefinition> definition;  // Set if it changed. The added files then follow it.
+  // Written as WithChangeType describes. If there are any, they hold all the commit's changes.
+  std::vector<std::shared_ptr<const SegmentFile>> change_files;
   // Waits until the files that it names are durable. The commit must not be made unless this succeeds.
   std::function<Status()> await_files = [] { return Status::OK(); };
 };
@@ -69,6 +77,17 @@ struct TableFiles {
   std::set<ManifestId> manifests;  // Of any of the versions.
   // To be written last, each whole, and in this order. The copy then opens at the version or not at all.
   std::vector<std::string> log;
+};
+
+// A change to one column or nested field, which rewrites no file.
+struct SchemaChange {
+  enum class Kind : uint8_t { kAdd, kDrop, kRename, kWiden, kSetDefault };
+
+  Kind kind = Kind::kAdd;
+  // Names, from the column down. "element" steps into a list, and "key" or "value" into a map.
+  std::vector<std::string> path;
+  std::shared_ptr<arrow::DataType> type;  // To add, or to widen to.
+  std::string text;                       // The new name, or the default in SQL. Empty removes a default.
 };
 
 // What the log says of one commit.
@@ -117,6 +136,12 @@ class Format {
 
   // A name for a data file that no one else will choose.
   virtual std::string NewSegmentPath(const TableDefinition& table, const Place& place) const = 0;
+  virtual std::string NewChangePath(const TableDefinition& table, const Place& place) const = 0;
+
+  // The definition of a snapshot after these changes, in turn, for ChangeSet::definition. It gives new fields their
+  // physical names and ids, and turns on what the changes need. Nothing is written.
+  virtual Result<std::shared_ptr<const TableDefinition>> ChangeSchema(const TableDefinition& table,
+                                                                      std::span<const SchemaChange> changes) const = 0;
 
   // Durably commits the version after `base`, and gives it. Null if another writer got there first.
   // Only after ErrorKind::kOutcomeUnknown can a failed commit be in the table.

@@ -10,7 +10,7 @@
 
 #include "base/ids.h"
 #include "base/limits.h"
-#include "schema/exact.h"
+#include "schema/field_names.h"
 #include "schema/names.h"
 #include "schema/partition_text.h"
 #include "schema/settings.h"
@@ -137,36 +137,13 @@ Status CheckAlterable(const std::string& property) {
   return InvalidInput("property '{}' cannot change once the table is made", property);
 }
 
-Status CheckNames(const arrow::FieldVector& fields, const std::string& parent) {
-  std::map<std::string, std::string_view> seen;
-  for (const auto& field : fields) {
-    const std::string& name = field->name();
-    const std::string path = parent + name;
-    if (name.empty()) return InvalidInput("a column has no name{}", parent.empty() ? "" : " in " + Quote(parent));
-    if (!IsUtf8(name)) return InvalidInput("the name of column {} is not valid UTF-8", Quote(path));
-    const auto refused = [](unsigned char c) {
-      return c <= ' ' || std::string_view(",;{}()=").find(static_cast<char>(c)) != std::string_view::npos;
-    };
-    if (std::ranges::any_of(name, refused)) {
-      return InvalidInput("column {}: Spark cannot read a name with white space or any of ,;{{}}()= so rename it",
-                          Quote(path));
-    }
-    if (const auto [other, added] = seen.emplace(FoldCase(name), name); !added) {
-      return InvalidInput("columns {} and {} have the same name, since case is ignored",
-                          Quote(parent + std::string(other->second)), Quote(path));
-    }
-    ARROW_RETURN_NOT_OK(CheckNames(field->type()->fields(), path + "."));
-  }
-  return Status::OK();
-}
-
 int64_t CountLeaves(const arrow::FieldVector& fields) {
   int64_t leaves = 0;
   for (const auto& field : fields) leaves += std::max<int64_t>(1, CountLeaves(field->type()->fields()));
   return leaves;
 }
 
-Result<arrow::FieldVector> StoredFields(const arrow::Schema& schema) {
+Result<arrow::FieldVector> StoredFields(const arrow::Schema& schema, bool mapped) {
   arrow::FieldVector fields;
   for (const auto& field : schema.fields()) {
     auto type = StoredType(field->type());
@@ -177,7 +154,7 @@ Result<arrow::FieldVector> StoredFields(const arrow::Schema& schema) {
   if (const int64_t leaves = CountLeaves(fields); leaves > kMaxColumns) {
     return InvalidInput("the schema has {} columns, nested ones included; the limit is {}", leaves, kMaxColumns);
   }
-  ARROW_RETURN_NOT_OK(CheckNames(fields, ""));
+  ARROW_RETURN_NOT_OK(CheckNames(fields, mapped));
   return fields;
 }
 
@@ -185,7 +162,9 @@ Result<arrow::FieldVector> StoredFields(const arrow::Schema& schema) {
 
 Result<std::shared_ptr<const TableDefinition>> DefineNewTable(const arrow::Schema& schema,
                                                               const CreateOptions& options) {
-  ARROW_ASSIGN_OR_RAISE(auto fields, StoredFields(schema));
+  const auto mapping = options.properties.find(kColumnMappingMode);
+  const bool mapped = mapping != options.properties.end() && !SameName(mapping->second, "none");
+  ARROW_ASSIGN_OR_RAISE(auto fields, StoredFields(schema, mapped));
   TableDefinition table{.id = Uuid::Random().ToString(), .schema = arrow::schema(fields)};
   table.properties = options.properties;
 

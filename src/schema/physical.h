@@ -4,6 +4,7 @@
 #include <arrow/type_fwd.h>
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
 
@@ -23,10 +24,16 @@ struct PhysicalSchema {
   std::shared_ptr<arrow::Schema> schema;
   ColumnMapping mapping = ColumnMapping::kNone;
   std::string text;  // In the format's own notation, with all that the schema above leaves out.
+  // By column: an SQL expression for the value of a new row that is given none.
+  std::map<int, std::string> defaults;
 };
 
 inline const arrow::Schema& FileSchema(const TableDefinition& table) {
   return table.physical ? *table.physical->schema : *table.schema;
 }
+
+// What a change data file holds: the table's columns, and then this one, of strings. WriteSegment takes the result.
+inline constexpr const char* kChangeTypeColumn = "_change_type";
+TableDefinition WithChangeType(const TableDefinition& table);
 
 }  // namespace lechwe

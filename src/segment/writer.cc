@@ -17,6 +17,7 @@
 #include "base/bytes.h"
 #include "base/memory.h"
 #include "base/parallel.h"
+#include "schema/physical.h"
 #include "segment/cell.h"
 #include "segment/constant.h"
 #include "segment/encoded_column.h"
@@ -33,6 +34,10 @@ constexpr int64_t kMaxRowGroupBytes = 64 << 20;
 // Below this, waking another thread takes longer than the encoding.
 constexpr int64_t kLeastParallelBytes = 256 << 10;
 
+Status ViewAs(const std::shared_ptr<arrow::DataType>& type, std::shared_ptr<arrow::Array>& values) {
+  return values->type()->Equals(*type) ? Status::OK() : values->View(type).Value(&values);
+}
+
 class SegmentWriter {
  public:
   SegmentWriter(const TableDefinition& table, const SegmentRows& rows, NewFile& file)
@@ -40,7 +45,7 @@ class SegmentWriter {
     for (int column = 0; column < table.schema->num_fields(); ++column) {
       if (std::ranges::count(table.partition, column) > 0) continue;
       columns_.push_back(column);
-      fields_.push_back(table.schema->field(column));
+      fields_.push_back(FileSchema(table).field(column));
       storage_.push_back(table.storage[column]);
     }
   }
@@ -118,7 +123,10 @@ class SegmentWriter {
     std::vector<std::vector<EncodedLeaf>> columns(order.size());
     const auto encode = [&](size_t task) -> Status {
       const int column = order[task];
-      ARROW_ASSIGN_OR_RAISE(const auto values, rows_.fetch(columns_[column], begin, end));
+      ARROW_ASSIGN_OR_RAISE(auto values, rows_.fetch(columns_[column], begin, end));
+      for (auto& piece : values) {  // Nested fields take their physical names.
+        if (piece->num_fields() > 0) ARROW_RETURN_NOT_OK(ViewAs(fields_[column]->type(), piece));
+      }
       return EncodeColumn(fields_[column], values, storage_[column]).Value(&columns[column]);
     };
     ARROW_RETURN_NOT_OK(ParallelFor(order.size(), encode, (end - begin) * rows_.row_bytes >= kLeastParallelBytes));

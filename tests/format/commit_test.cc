@@ -44,13 +44,14 @@ TEST_F(CommitTest, ANewTableListsOnlyTheFeaturesThatItNeeds) {
 }
 
 TEST_F(CommitTest, PropertiesThatCannotBeHonouredAreRefusedByName) {
-  for (const auto& [name, value] : Properties{{"delta.enableChangeDataFeed", "true"},
-                                              {"delta.columnMapping.mode", "name"},
+  for (const auto& [name, value] : Properties{{"delta.enableIcebergCompatV2", "true"},
                                               {"delta.constraints.positive", "id > 0"},
                                               {"delta.enableRowTracking", "true"},
-                                              {"delta.appendOnly", "TRUE"},
                                               {"Delta.AppendOnly", "true"},
                                               {"delta.setTransactionRetentionDuration", "interval 1 day"},
+                                              // These three only with a write-ahead log.
+                                              {"delta.enableChangeDataFeed", "true"},
+                                              {"delta.appendOnly", "TRUE"},
                                               {"delta.enableDeletionVectors", "false"}}) {
     EXPECT_THAT(TryCreate({{name, value}}), FailsWith(ErrorKind::kUnsupported, name));
   }

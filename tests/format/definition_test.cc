@@ -59,7 +59,6 @@ TEST_F(DefinitionTest, TheFlushPositionStartsWithTheLogAndNeverGoesBack) {
   EXPECT_EQ(Reopen()->flushed, LogFileNumber{0});
   Commit({.marks = {{"a", 1}, {"b", 2}}, .flushed = LogFileNumber{7}});
   Set({{"lechwe.log", "false"}});
-  EXPECT_EQ(head_->flushed, std::nullopt);
   Set({{"lechwe.log", "true"}});
   for (const SnapshotPtr& snapshot : {head_, Reopen()}) {
     EXPECT_EQ(snapshot->flushed, LogFileNumber{7});

@@ -164,6 +164,9 @@ TEST_F(ReadingTest, ARemoveMatchesItsAddHoweverThePathIsEscaped) {
   EXPECT_THAT(PathsOf(Reopen()), testing::ElementsAre("a+b c"));
   Write(Entry(2), R"({"remove":{"path":"a%2Bb c","dataChange":true}})");
   EXPECT_THAT(Reopen()->segments, testing::IsEmpty());
+  WriteAdd("/elsewhere/a");
+  Write(Entry(2), R"({"remove":{"path":"file:///elsewhere/a","dataChange":true}})");
+  EXPECT_THAT(Reopen()->segments, testing::IsEmpty());
 }
 
 TEST_F(ReadingTest, AFileWithoutStatisticsIsCountedFromItsFooter) {
@@ -194,6 +197,40 @@ TEST_F(ReadingTest, TheUnusedFieldsOfAnAddSurviveNewDeadRowsAndACheckpoint) {
   EXPECT_THAT(Read(Entry(3)), testing::AllOf(HasSubstr(kTags), HasSubstr(kRest), Not(HasSubstr(R"(Change":false)"))));
 }
 
+TEST_F(ReadingTest, RowTrackingGivesEachRowItsOwnIdAndAFileKeepsThem) {
+  WriteForeign({.writer_feature = "rowTracking"});
+  Write(Entry(1), R"({"domainMetadata":{"domain":"delta.rowTracking","configuration":"{\"rowIdHighWaterMark\":9}"}})");
+  head_ = Reopen();
+  Commit({.added = {File("a", 4), File("b", 2)}});
+  EXPECT_THAT(Read(Entry(2)), HasSubstr(R"("baseRowId":14,"defaultRowCommitVersion":2)"));
+  Commit({.added = {File("c", 1)}, .deaths = {{0, Dead({0})}}});
+  for (const char* part :
+       {R"("baseRowId":10,"defaultRowCommitVersion":2)", R"("baseRowId":16,"defaultRowCommitVersion":3)",
+        R"(HighWaterMark\":16})", R"("delta.rowTracking.preserved":"false")"}) {
+    EXPECT_THAT(Read(Entry(3)), HasSubstr(part));
+  }
+}
+
+TEST_F(ReadingTest, ClusteringColumnsGetStatisticsOrAreRefused) {
+  WriteForeign({.writer_feature = "clustering", .configuration = R"("delta.dataSkippingNumIndexedCols":"0")"});
+  const auto cluster_by = [&](const std::string& column) {
+    Write(Entry(1), R"({"domainMetadata":{"domain":"delta.clustering","configuration":"{\"clusteringColumns\":[[\")" +
+                        column + R"(\"]]}"}})");
+    return format_->TryCommit(Reopen(), {.added = {File("a", 1, {{int64_t{5}, int64_t{5}, 0}})}});
+  };
+  EXPECT_THAT(cluster_by("gone"), FailsWith(ErrorKind::kUnsupported, "'clustering'"));
+  Must(cluster_by("id"));
+  EXPECT_THAT(Read(Entry(2)), HasSubstr(R"(\"minValues\":{\"id\":5})"));
+}
+
+TEST_F(ReadingTest, APropertyThatTheProtocolDoesNotAllowStaysIdleAndUpgradesNothing) {
+  WriteForeign({.configuration = R"("delta.columnMapping.mode":"name","delta.enableChangeDataFeed":"true")"});
+  head_ = Reopen();
+  Set({{"owner", "me"}});
+  EXPECT_FALSE(head_->change_feed);
+  EXPECT_THAT(Read(Entry(1)), testing::AllOf(Not(HasSubstr("protocol")), Not(HasSubstr("physicalName"))));
+}
+
 TEST_F(ReadingTest, WhatCannotBeReadIsRefusedByName) {
   const std::map<std::string, Foreign> tables = {
       {"catalogManaged", {.reader_feature = "catalogManaged"}},
@@ -208,12 +245,11 @@ TEST_F(ReadingTest, WhatCannotBeReadIsRefusedByName) {
 
 TEST_F(ReadingTest, WhatCannotBeWrittenStillReads) {
   const std::map<std::string, Foreign> tables = {
-      {"rowTracking", {.writer_feature = "rowTracking"}},
+      {"icebergCompatV2", {.writer_feature = "icebergCompatV2"}},
       {"column 'id' has delta.invariants", {.column_metadata = R"("delta.invariants":"{}")"}},
       {"delta.identity.start", {.column_metadata = R"("delta.identity.start":1)"}},
-      {"delta.appendOnly", {.configuration = R"("delta.appendOnly":"true")"}},
-      {"delta.constraints.c", {.configuration = R"("delta.constraints.c":"id > 0")"}},
-      {"delta.enableDeletionVectors", {.configuration = ""}}};
+      {"void", {.type = "void"}},
+      {"delta.constraints.c", {.configuration = R"("delta.constraints.c":"id > 0")"}}};
   for (const auto& [name, table] : tables) {
     WriteForeign(table);
     EXPECT_THAT(format_->TryCommit(Reopen(), {}), FailsWith(ErrorKind::kUnsupported, name));

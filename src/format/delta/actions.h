@@ -182,6 +182,22 @@ struct Domain {
   }
 };
 
+// PROTOCOL.md, "Add CDC File".
+struct ChangeFile {
+  static constexpr std::string_view kName = "cdc";
+
+  std::string path;  // A URI.
+  StringMap partition_values;
+  int64_t size = 0;
+  bool data_change = false;
+
+  static constexpr auto Fields() {
+    using T = ChangeFile;
+    return std::tuple(Field("path", &T::path), Field("partitionValues", &T::partition_values), Field("size", &T::size),
+                      Field("dataChange", &T::data_change));
+  }
+};
+
 // In a V2 checkpoint: a Parquet file that holds some of its adds and removes.
 struct Sidecar {
   static constexpr std::string_view kName = "sidecar";
@@ -191,32 +207,47 @@ struct Sidecar {
   static constexpr auto Fields() { return std::tuple(Field("path", &Sidecar::path)); }
 };
 
-// Calls visit(an empty action) for each kind that leads to a table's state, until one call gives false.
+// Calls visit(an empty action) for each kind that is read, until one call gives false.
 template <typename Visit>
 bool AllActionKinds(Visit&& visit) {
   return visit(AddFile()) && visit(RemoveFile()) && visit(Transaction()) && visit(Metadata()) && visit(Protocol()) &&
-         visit(Domain()) && visit(Sidecar());
+         visit(Domain()) && visit(Sidecar()) && visit(ChangeFile());
 }
+
+// Marks a V2 checkpoint.
+struct CheckpointMetadata {
+  static constexpr std::string_view kName = "checkpointMetadata";
+
+  int64_t version = 0;
+  std::optional<StringMap> tags;
+
+  static constexpr auto Fields() {
+    return std::tuple(Field("version", &CheckpointMetadata::version), Field("tags", &CheckpointMetadata::tags));
+  }
+};
 
 // Only written: what other engines put here has no fixed form.
 struct CommitInfo {
   static constexpr std::string_view kName = "commitInfo";
   static constexpr std::string_view kActionCount = "lechweActions";
 
+  std::optional<int64_t> in_commit_timestamp;
   int64_t timestamp = 0;
   std::string id;
   std::string operation;
   StringMap parameters;
   std::optional<int64_t> read_version;
   StringMap metrics;
+  std::optional<StringMap> tags;
   std::string engine = "Lechwe";
   int64_t actions = 0;  // The lines that follow, by which an entry cut off between two lines is noticed.
 
   static constexpr auto Fields() {
     using T = CommitInfo;
-    return std::tuple(Field("timestamp", &T::timestamp), Field("txnId", &T::id), Field("operation", &T::operation),
+    return std::tuple(Field("inCommitTimestamp", &T::in_commit_timestamp), Field("timestamp", &T::timestamp),
+                      Field("txnId", &T::id), Field("operation", &T::operation),
                       Field("operationParameters", &T::parameters), Field("readVersion", &T::read_version),
-                      Field("operationMetrics", &T::metrics), Field("engineInfo", &T::engine),
+                      Field("operationMetrics", &T::metrics), Field("tags", &T::tags), Field("engineInfo", &T::engine),
                       Field(kActionCount, &T::actions));
   }
 };

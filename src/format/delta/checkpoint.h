@@ -24,7 +24,11 @@ struct CheckpointContents {
 // Applies the checkpoint to an empty state. Damage is ErrorKind::kCorrupt.
 Result<CheckpointContents> ReadCheckpoint(Storage& storage, const CheckpointFiles& checkpoint, LogState& state);
 
-// Writes one file and points the hint to it. Removes from before `removes_since` have expired, and are left out.
-Result<CheckpointHint> WriteCheckpoint(Storage& storage, Version version, const LogState& state, int64_t removes_since);
+struct DeltaSnapshot;
+
+// Writes the state of that version as one file, in the form that its settings ask for, and points the hint to it.
+// Removes from before `removes_since` have expired, and are left out.
+Result<CheckpointHint> WriteCheckpoint(Storage& storage, const DeltaSnapshot& snapshot, const LogState& state,
+                                       int64_t removes_since);
 
 }  // namespace lechwe::delta

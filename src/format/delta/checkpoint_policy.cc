@@ -12,11 +12,12 @@ constexpr int64_t kEarlyCheckpointBytes = 2 << 20;
 constexpr int64_t kEarlyCheckpointRatio = 8;
 
 // Reads the version afresh, since a snapshot holds no removes.
-Result<CheckpointHint> Checkpoint(Storage& storage, Version version, const Settings& settings) {
+Result<CheckpointHint> Checkpoint(Storage& storage, const DeltaSnapshot& snapshot) {
+  const Settings& settings = snapshot.settings;
   return Catching([&]() -> Result<CheckpointHint> {
-    ARROW_ASSIGN_OR_RAISE(const Replay replay, ReplayLog(storage, version, Removes::kKeep));
+    ARROW_ASSIGN_OR_RAISE(const Replay replay, ReplayLog(storage, snapshot.version, Removes::kKeep));
     const int64_t since = settings.remove_retention_ms ? UnixMillis() - *settings.remove_retention_ms : 0;
-    return WriteCheckpoint(storage, version, replay.state, since);
+    return WriteCheckpoint(storage, snapshot, replay.state, since);
   });
 }
 
@@ -27,9 +28,10 @@ bool CheckpointIsDue(Version version, const LogTail& tail, int64_t interval) {
          (tail.entry_bytes > kEarlyCheckpointBytes && tail.entry_bytes / kEarlyCheckpointRatio > tail.checkpoint.bytes);
 }
 
-LogTail CheckpointIfDue(Storage& storage, const LogPosition& position, const Settings& settings) {
-  const Version version = position.version;
-  LogTail tail = position.tail;
+LogTail CheckpointIfDue(Storage& storage, const DeltaSnapshot& snapshot) {
+  const Settings& settings = snapshot.settings;
+  const Version version = snapshot.version;
+  LogTail tail = snapshot.position.tail;
   if (!CheckpointIsDue(version, tail, settings.checkpoint_interval)) return tail;
 
   // Another writer may have seen to it. The entries since then are taken to be of the average size.
@@ -39,7 +41,7 @@ LogTail CheckpointIfDue(Storage& storage, const LogPosition& position, const Set
     tail = {*hint, average * (Number(version) - Number(hint->version))};
     if (!CheckpointIsDue(version, tail, settings.checkpoint_interval)) return tail;
   }
-  return {Checkpoint(storage, version, settings).ValueOr(CheckpointHint{version, tail.checkpoint.bytes})};
+  return {Checkpoint(storage, snapshot).ValueOr(CheckpointHint{version, tail.checkpoint.bytes})};
 }
 
 }  // namespace lechwe::delta

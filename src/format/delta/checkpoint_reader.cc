@@ -24,8 +24,6 @@ namespace {
 
 using ArrayPtr = std::shared_ptr<arrow::Array>;
 
-constexpr std::string_view kParsedStatistics = "stats_parsed";
-
 // Column<T> reads values of T from an array. Bind checks the array's type, and takes null for an absent column.
 // Read leaves `out` alone where there is no value, and gives false if a required field within it has none.
 struct ColumnBase {

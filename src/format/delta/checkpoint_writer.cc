@@ -1,3 +1,4 @@
+#include <arrow/array/array_nested.h>
 #include <arrow/array/builder_binary.h>
 #include <arrow/array/builder_nested.h>
 #include <arrow/array/builder_primitive.h>
@@ -9,9 +10,11 @@
 #include <parquet/properties.h>
 
 #include <algorithm>
-#include <ranges>
+#include <span>
 
 #include "format/delta/checkpoint.h"
+#include "format/delta/parsed_statistics.h"
+#include "format/delta/snapshot.h"
 
 namespace lechwe::delta {
 namespace {
@@ -93,17 +96,21 @@ std::shared_ptr<arrow::Field> ColumnFor() {
 // Gathers actions, and writes them as row groups.
 class CheckpointFile {
  public:
-  Status Open(bool with_domains) {
+  explicit CheckpointFile(const DeltaSnapshot& snapshot) : snapshot_(snapshot) {}
+
+  Status Open() {
+    ARROW_ASSIGN_OR_RAISE(const auto no_adds, Encode<AddFile>({}));
     arrow::FieldVector columns = {ColumnFor<Metadata>(), ColumnFor<Protocol>(), ColumnFor<Transaction>(),
-                                  ColumnFor<AddFile>(), ColumnFor<RemoveFile>()};
-    if (with_domains) columns.push_back(ColumnFor<Domain>());
+                                  ColumnFor<AddFile>()->WithType(no_adds->type()), ColumnFor<RemoveFile>()};
+    if (!snapshot_.table.domains.empty()) columns.push_back(ColumnFor<Domain>());
+    if (snapshot_.settings.v2_checkpoints) columns.push_back(ColumnFor<CheckpointMetadata>());
     schema_ = arrow::schema(std::move(columns));
 
     parquet::WriterProperties::Builder properties;
     properties.compression(arrow::Compression::SNAPPY)->enable_page_checksum()->disable_write_page_index();
     properties.disable_dictionary()->disable_statistics();
     // By its count of NULLs, a reader tells the row groups that it can skip.
-    properties.enable_statistics("remove.path");
+    properties.enable_statistics("remove.path")->enable_store_decimal_as_integer();
     // Each change of a deletion vector repeats the first, and each file of a commit the second.
     properties.enable_dictionary("remove.path")->enable_dictionary("remove.deletionVector.pathOrInlineDv");
     ARROW_ASSIGN_OR_RAISE(sink_, arrow::io::BufferOutputStream::Create());
@@ -117,11 +124,8 @@ class CheckpointFile {
     const int column = schema_->GetFieldIndex(std::string(Action::kName));
     for (size_t begin = 0; begin < actions.size(); begin += kRowGroupActions) {
       if (begin > 0) ARROW_RETURN_NOT_OK(EndRowGroup());
-      ARROW_ASSIGN_OR_RAISE(const auto builder, arrow::MakeBuilder(schema_->field(column)->type()));
-      for (size_t i = begin; i < std::min(actions.size(), begin + kRowGroupActions); ++i) {
-        ARROW_RETURN_NOT_OK(Codec<Action>::Append(*actions[i], builder.get()));
-      }
-      ARROW_ASSIGN_OR_RAISE(auto array, builder->Finish());
+      const size_t count = std::min(kRowGroupActions, actions.size() - begin);
+      ARROW_ASSIGN_OR_RAISE(auto array, Encode<Action>(std::span(actions).subspan(begin, count)));
       actions_ += array->length();
       runs_.push_back({column, std::move(array)});
     }
@@ -160,6 +164,39 @@ class CheckpointFile {
     std::shared_ptr<arrow::Array> actions;
   };
 
+  template <typename Action>
+  Result<std::shared_ptr<arrow::Array>> Encode(std::span<const Action* const> actions) const {
+    ARROW_ASSIGN_OR_RAISE(const auto builder, arrow::MakeBuilder(Codec<Action>::Type()));
+    for (const Action* action : actions) ARROW_RETURN_NOT_OK(Codec<Action>::Append(*action, builder.get()));
+    ARROW_ASSIGN_OR_RAISE(auto array, builder->Finish());
+    if constexpr (std::is_same_v<Action, AddFile>) {
+      if (snapshot_.settings.statistics_as_struct)
+        return WithParsedFields(static_cast<const arrow::StructArray&>(*array), actions);
+    }
+    return array;
+  }
+
+  Result<std::shared_ptr<arrow::Array>> WithParsedFields(const arrow::StructArray& array,
+                                                         std::span<const AddFile* const> adds) const {
+    std::vector<std::string> names;
+    arrow::ArrayVector children;
+    for (int i = 0; i < array.num_fields(); ++i) {
+      const std::string& name = array.type()->field(i)->name();
+      if (name == "stats" && !snapshot_.settings.statistics_as_text) continue;
+      names.push_back(name);
+      children.push_back(array.field(i));
+    }
+    const TableDefinition& table = *snapshot_.definition;
+    if (!table.partition.empty()) {
+      names.emplace_back("partitionValues_parsed");
+      ARROW_ASSIGN_OR_RAISE(children.emplace_back(), MakeParsedPartitions(adds, table));
+    }
+    names.emplace_back(kParsedStatistics);
+    ARROW_ASSIGN_OR_RAISE(children.emplace_back(), MakeParsedStatistics(adds, table, snapshot_.indexed_columns));
+    return arrow::StructArray::Make(children, names);
+  }
+
+  const DeltaSnapshot& snapshot_;
   std::shared_ptr<arrow::Schema> schema_;
   std::shared_ptr<arrow::io::BufferOutputStream> sink_;
   std::unique_ptr<parquet::arrow::FileWriter> writer_;
@@ -177,15 +214,19 @@ std::vector<const Action*> ValuesOf(const std::map<std::string, Action>& actions
 
 }  // namespace
 
-Result<CheckpointHint> WriteCheckpoint(Storage& storage, Version version, const LogState& state,
+Result<CheckpointHint> WriteCheckpoint(Storage& storage, const DeltaSnapshot& snapshot, const LogState& state,
                                        int64_t removes_since) {
   LECHWE_CHECK(state.keeps() == Removes::kKeep);
   const TableActions& table = state.table();
   std::vector<const AddFile*> adds;
   for (const AddFilePtr& add : state.LiveFiles()) adds.push_back(add.get());
 
-  CheckpointFile file;
-  ARROW_RETURN_NOT_OK(file.Open(!table.domains.empty()));
+  const Version version = snapshot.version;
+  CheckpointFile file(snapshot);
+  ARROW_RETURN_NOT_OK(file.Open());
+  if (const CheckpointMetadata mark{Number(version)}; snapshot.settings.v2_checkpoints) {
+    ARROW_RETURN_NOT_OK(file.Add<CheckpointMetadata>({&mark}));
+  }
   ARROW_RETURN_NOT_OK(file.Add<Metadata>({table.metadata.get()}));
   ARROW_RETURN_NOT_OK(file.Add<Protocol>({table.protocol.get()}));
   ARROW_RETURN_NOT_OK(file.Add(ValuesOf(table.transactions)));

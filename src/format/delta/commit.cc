@@ -2,16 +2,20 @@
 
 #include <arrow/type.h>
 
+#include <algorithm>
 #include <map>
 #include <utility>
 
 #include "base/clock.h"
+#include "format/delta/domains.h"
 #include "format/delta/file_place.h"
+#include "format/delta/history.h"
 #include "format/delta/log_entry.h"
+#include "format/delta/metadata.h"
 #include "format/delta/paths.h"
-#include "format/delta/protocol.h"
 #include "format/delta/statistics.h"
-#include "schema/exact.h"
+#include "format/delta/table_actions.h"
+#include "schema/physical.h"
 
 namespace lechwe::delta {
 namespace {
@@ -43,10 +47,45 @@ std::map<std::string, int64_t> FirstTransactions(const TableDefinition& definiti
   return versions;
 }
 
-Status CheckText(const Metadata& metadata) {
-  std::string json;
-  AppendJson(metadata, json);
-  return IsUtf8(json) ? Status::OK() : InvalidInput("column names and properties must be valid UTF-8");
+// Above the base's own, where those are kept.
+Result<int64_t> CommitTime(Storage& storage, const DeltaSnapshot& base, const ChangeSet& changes) {
+  const int64_t now = UnixMillis();
+  // A commit that turns them on must come after the time of the last entry's file.
+  if (!base.settings.in_commit_timestamps) return changes.definition ? now + 1 : now;
+  std::optional<int64_t> last = base.in_commit_timestamp;
+  if (!last) {
+    ARROW_ASSIGN_OR_RAISE(const CommitRecord record, Needed(ReadCommit(storage, base.version)));
+    last = record.unix_millis;
+  }
+  return std::max(now - 1, std::min(last.value_or(0), INT64_MAX - 1)) + 1;
+}
+
+// Refuses changes that the table's rules forbid. The settings are those of the version that would result.
+Status CheckRules(const DeltaSnapshot& base, const Settings& settings, const ChangeSet& changes) {
+  const auto partly_dead = [](int64_t dead, int64_t rows) { return 0 < dead && dead < rows; };
+  bool kills = false;
+  bool kills_part = false;
+  for (const ChangeSet::Deaths& deaths : changes.deaths) {
+    LECHWE_CHECK(deaths.segment < base.segments.size() && deaths.dead != nullptr);
+    const Segment& segment = base.segments[deaths.segment];
+    if (deaths.dead->count == segment.dead_rows()) continue;
+    kills = true;
+    kills_part = kills_part || partly_dead(deaths.dead->count, segment.file->rows);
+  }
+  const bool adds_dead = std::ranges::any_of(
+      changes.added, [&](const Segment& added) { return partly_dead(added.dead_rows(), added.file->rows); });
+  const bool kills_data = kills && changes.operation != Operation::kCompact;
+  if (kills_data && settings.append_only) {
+    return Error(ErrorKind::kUnsupported, "the table has {}=true, so no row can be updated or deleted", kAppendOnly);
+  }
+  if (!settings.vectors && (kills_part || adds_dead)) {
+    return Error(ErrorKind::kUnsupported, "updating or deleting some of a file's rows needs {}=true", kEnableVectors);
+  }
+  if (kills_data && settings.change_feed && changes.change_files.empty() && (kills_part || !changes.added.empty())) {
+    return Error(ErrorKind::kUnsupported, "updating or deleting rows with {}=true needs change data files",
+                 kEnableChangeFeed);
+  }
+  return Status::OK();
 }
 
 class CommitPlanner {
@@ -55,11 +94,17 @@ class CommitPlanner {
 
   Result<CommitPlan> Plan(const ChangeSet& changes) && {
     changes_data_ = changes.operation != Operation::kCompact;
+    ARROW_ASSIGN_OR_RAISE(now_, CommitTime(*storage_, base_, changes));
     if (changes.definition) {
-      ARROW_RETURN_NOT_OK(Redefine(*changes.definition));
+      ARROW_RETURN_NOT_OK(Redefine(*changes.definition, changes.operation == Operation::kAlter));
     } else {
       StartFrom(base_);
     }
+    ARROW_RETURN_NOT_OK(At(storage_->location(), CheckRules(base_, next_.settings, changes)));
+    if (next_.settings.in_commit_timestamps) next_.in_commit_timestamp = now_;
+    if (next_.settings.row_ids) ARROW_RETURN_NOT_OK(ReadLastRowId(next_.table).Value(&last_row_id_));
+    const int64_t old_last_row_id = last_row_id_;
+
     std::map<std::string, int64_t> transactions = FirstTransactions(*next_.definition, base_.table);
     for (const WriterMark& mark : changes.marks) transactions[mark.writer] = mark.batch;
     if (changes.tombstones) transactions[kTombstonesApp] = static_cast<int64_t>(*changes.tombstones);
@@ -69,6 +114,13 @@ class CommitPlanner {
     std::erase(next_.adds, nullptr);
     std::erase_if(next_.segments, [](const Segment& segment) { return segment.live_rows() == 0; });
     for (const Segment& segment : changes.added) ARROW_RETURN_NOT_OK(Add(segment));
+    for (const auto& file : changes.change_files) {
+      entry_.Add(ChangeFile{EncodeUri(file->path), WritePartitionValues(*next_.definition, file->place), file->bytes});
+    }
+    if (last_row_id_ != old_last_row_id) {
+      const Domain domain = WriteLastRowId(last_row_id_);
+      entry_.Add(next_.table.domains[domain.name] = domain);
+    }
 
     plan_.entry = entry_.Finish(Describe(changes));
     LogTail tail = base_.position.tail;
@@ -83,18 +135,14 @@ class CommitPlanner {
     next_.table = start.table;
     next_.adds = start.adds;
     next_.settings = start.settings;
+    next_.indexed_columns = start.indexed_columns;
   }
 
   // Reads the new metadata back as any later opening will.
-  Status Redefine(const TableDefinition& definition) {
-    ARROW_RETURN_NOT_OK(CheckNewProperties(definition.properties, base_.definition->properties));
-    Metadata metadata = *base_.table.metadata;
-    metadata.configuration.assign(definition.properties.begin(), definition.properties.end());
-    ARROW_RETURN_NOT_OK(CheckText(metadata));
-    entry_.Add(metadata);
-
-    TableActions table = base_.table;
-    table.metadata = std::make_shared<Metadata>(std::move(metadata));
+  Status Redefine(const TableDefinition& definition, bool may_upgrade) {
+    ARROW_ASSIGN_OR_RAISE(TableActions table, RedefineActions(base_, definition, may_upgrade, now_));
+    if (table.protocol != base_.table.protocol) entry_.Add(*table.protocol);
+    entry_.Add(*table.metadata);
     for (const auto& [app, version] : FirstTransactions(definition, table))
       table.transactions[app] = {app, version, now_};
     ARROW_ASSIGN_OR_RAISE(const auto redefined, MakeSnapshot(storage_, table, base_.adds, &base_));
@@ -108,7 +156,6 @@ class CommitPlanner {
   }
 
   Status Kill(const ChangeSet::Deaths& deaths) {
-    LECHWE_CHECK(deaths.segment < base_.segments.size() && deaths.dead != nullptr);
     Segment& segment = next_.segments[deaths.segment];
     AddFilePtr& logged = next_.adds[deaths.segment];
     // An entry may name a file only once.
@@ -138,13 +185,18 @@ class CommitPlanner {
     if (segment.live_rows() == 0) return Status::OK();
     if (segment.dead_rows() == 0) segment.dead = nullptr;
     const SegmentFile& file = *segment.file;
+    const arrow::Schema& schema = FileSchema(*next_.definition);
+    if (file.physical && !file.physical->schema->Equals(schema, /*check_metadata=*/true)) {
+      return InvalidInput("the columns of table {} changed during the write; nothing was written",
+                          storage_->location());
+    }
     ARROW_ASSIGN_OR_RAISE(const Statistics* statistics, file.statistics.Get());
     LECHWE_CHECK(statistics->rows == file.rows);
     AddFile add{.path = EncodeUri(file.path),
                 .partition_values = WritePartitionValues(*next_.definition, file.place),
                 .size = file.bytes,
                 .modified = now_,
-                .stats = WriteStatistics(*statistics, *next_.definition, next_.settings.indexed_columns),
+                .stats = WriteStatistics(*statistics, schema, next_.indexed_columns),
                 .tags = WriteTags(*next_.definition, file)};
     ARROW_ASSIGN_OR_RAISE(next_.adds.emplace_back(), LogAdd(std::move(add), segment));
     next_.segments.push_back(std::move(segment));
@@ -155,6 +207,12 @@ class CommitPlanner {
   // Puts `add` in the entry, with the segment's dead rows.
   Result<AddFilePtr> LogAdd(AddFile add, const Segment& segment) {
     add.data_change = changes_data_;
+    if (next_.settings.row_ids && !add.base_row_id) {
+      add.base_row_id = last_row_id_ + 1;
+      last_row_id_ += segment.file->rows;
+    }
+    if (next_.settings.row_ids && !add.default_row_commit_version)
+      add.default_row_commit_version = Number(After(base_.version));
     if (segment.dead) {
       ARROW_ASSIGN_OR_RAISE(const roaring::Roaring* dead, segment.dead->bitmap.Get());
       LECHWE_CHECK(dead->maximum() < segment.file->rows);
@@ -167,10 +225,18 @@ class CommitPlanner {
   }
 
   CommitInfo Describe(const ChangeSet& changes) const {
-    CommitInfo info{.timestamp = now_,
+    CommitInfo info{.in_commit_timestamp = next_.in_commit_timestamp,
+                    .timestamp = now_,
                     .id = Uuid::Random().ToString(),
                     .operation = OperationName(changes.operation),
                     .read_version = Number(base_.version)};
+    if (changes.operation == Operation::kAlter &&
+        next_.definition->physical->text != base_.definition->physical->text) {
+      info.operation = "UPDATE SCHEMA";
+    }
+    // A row that is updated or copied gets a new id.
+    const bool ids_kept = changes.deaths.empty() || changes.added.empty();
+    if (next_.settings.row_ids) info.tags = StringMap{{"delta.rowTracking.preserved", ids_kept ? "true" : "false"}};
     if (changes.operation == Operation::kInsert) info.parameters.emplace_back("mode", "Append");
     const auto count = [&](const char* name, int64_t value) { info.metrics.emplace_back(name, std::to_string(value)); };
     count("numTargetRowsInserted", changes.counts.inserted);
@@ -189,7 +255,8 @@ class CommitPlanner {
   CommitPlan plan_{.result = std::make_shared<DeltaSnapshot>()};
   DeltaSnapshot& next_ = *plan_.result;
   EntryWriter entry_;
-  int64_t now_ = UnixMillis();
+  int64_t now_ = 0;
+  int64_t last_row_id_ = 0;
   bool changes_data_ = true;
   int64_t files_added_ = 0;
   int64_t files_removed_ = 0;
@@ -204,21 +271,15 @@ Result<CommitPlan> PlanCommit(const std::shared_ptr<Storage>& storage, const Del
 }
 
 Result<std::string> PlanCreation(const TableDefinition& definition) {
-  ARROW_RETURN_NOT_OK(CheckNewProperties(definition.properties));
-  Properties properties = definition.properties;
-  properties[kEnableVectors] = "true";
-
   const int64_t now = UnixMillis();
-  Metadata metadata{.id = definition.id, .created = now, .configuration = {properties.begin(), properties.end()}};
-  ARROW_ASSIGN_OR_RAISE(metadata.schema, WriteSchema(*definition.schema));
-  for (const int column : definition.partition)
-    metadata.partition_columns.push_back(definition.schema->field(column)->name());
-  ARROW_RETURN_NOT_OK(CheckText(metadata));
+  ARROW_ASSIGN_OR_RAISE(const TableActions table, DefineActions(definition, now));
   EntryWriter writer;
-  writer.Add(NewProtocol(*definition.schema));
-  writer.Add(metadata);
-  for (const auto& [app, version] : FirstTransactions(definition, {})) writer.Add(Transaction{app, version, now});
-  return writer.Finish({.timestamp = now, .id = Uuid::Random().ToString(), .operation = "CREATE TABLE"});
+  writer.Add(*table.protocol);
+  writer.Add(*table.metadata);
+  for (const auto& [app, version] : FirstTransactions(definition, table)) writer.Add(Transaction{app, version, now});
+  CommitInfo info{.timestamp = now, .id = Uuid::Random().ToString(), .operation = "CREATE TABLE"};
+  if (ReadSettings(*table.protocol, PropertiesOf(*table.metadata)).in_commit_timestamps) info.in_commit_timestamp = now;
+  return writer.Finish(std::move(info));
 }
 
 }  // namespace lechwe::delta

@@ -13,6 +13,7 @@
 #include "format/delta/history.h"
 #include "format/delta/history_files.h"
 #include "format/delta/log_entry.h"
+#include "format/delta/schema_change.h"
 #include "format/delta/snapshot.h"
 
 namespace lechwe::delta {
@@ -40,6 +41,13 @@ class DeltaFormat final : public Format {
   std::string NewSegmentPath(const TableDefinition& table, const Place& place) const override {
     return PartitionFolder(table, place) + "part-" + Uuid::Random().ToString() + ".parquet";
   }
+  std::string NewChangePath(const TableDefinition& table, const Place& place) const override {
+    return "_change_data/" + PartitionFolder(table, place) + "cdc-" + Uuid::Random().ToString() + ".parquet";
+  }
+  Result<DefinitionPtr> ChangeSchema(const TableDefinition& table,
+                                     std::span<const SchemaChange> changes) const override {
+    return delta::ChangeSchema(table, changes);
+  }
 
   Result<SnapshotPtr> Create(std::shared_ptr<const TableDefinition> definition) override {
     ARROW_ASSIGN_OR_RAISE(const std::string entry, PlanCreation(*definition));
@@ -48,6 +56,7 @@ class DeltaFormat final : public Format {
     Replay replay{LogState(Removes::kSkip), {Version{0}, LogAnchor(path, entry), {.entry_bytes = std::ssize(entry)}}};
     ARROW_RETURN_NOT_OK(ApplyEntry(entry, replay.state));
     ARROW_ASSIGN_OR_RAISE(DeltaSnapshotPtr snapshot, MakeSnapshot(storage_, replay, nullptr));
+    ARROW_RETURN_NOT_OK(snapshot->writable);
 
     // The first entry of an existing table may have been cleaned away.
     ARROW_ASSIGN_OR_RAISE(const LogListing listing, ListLog(*storage_, Version{0}));
@@ -172,7 +181,7 @@ class DeltaFormat final : public Format {
       if (const Status kept = WithdrawIfTableIsGone(base, plan.result->position.anchor); !kept.ok()) won = kept;
     }
     if (won.ValueOr(false)) {
-      plan.result->position.tail = CheckpointIfDue(*storage_, plan.result->position, plan.result->settings);
+      plan.result->position.tail = CheckpointIfDue(*storage_, *plan.result);
       return plan.result;
     }
     if (!plan.vectors.empty() && !Is(won.status(), ErrorKind::kOutcomeUnknown)) {

@@ -1,4 +1,4 @@
-// The Delta Lake back end, merge-on-read: new rows go to new files, and dead rows to deletion vectors.
+// The Delta Lake back end: new rows go to new files, and dead rows to deletion vectors.
 #pragma once
 
 #include <chrono>

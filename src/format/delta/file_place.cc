@@ -33,7 +33,7 @@ StringMap WritePartitionValues(const TableDefinition& table, const Place& place)
   StringMap values;
   for (size_t i = 0; i < table.partition.size(); ++i) {
     const arrow::Field& field = *table.schema->field(table.partition[i]);
-    auto& text = values.emplace_back(field.name(), std::nullopt).second;
+    auto& text = values.emplace_back(FileSchema(table).field(table.partition[i])->name(), std::nullopt).second;
     const Value& value = place.partition[i];
     if (!std::holds_alternative<std::monostate>(value)) text = PartitionText(value, *field.type());
   }

@@ -56,13 +56,13 @@ void LogState::Apply(RemoveFile remove) {
 }
 
 void LogState::Place(AddFilePtr add) {
-  const auto [place, is_new] = places_.try_emplace(DecodeUri(add->path), files_.size());
+  const auto [place, is_new] = places_.try_emplace(CanonicalPath(add->path), files_.size());
   if (is_new) files_.emplace_back();
   files_[place->second] = std::move(add);
 }
 
 std::optional<size_t> LogState::Find(const RemoveFile& remove) const {
-  const auto place = places_.find(DecodeUri(remove.path));
+  const auto place = places_.find(CanonicalPath(remove.path));
   if (place == places_.end()) return std::nullopt;
   const AddFilePtr& live = files_[place->second];
   if (!live || !SameVector(live->vector, remove.vector)) return std::nullopt;

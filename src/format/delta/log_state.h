@@ -39,10 +39,13 @@ class LogState {
   void Apply(AddFile add);
   void Apply(RemoveFile remove);
   void Apply(Sidecar sidecar) { sidecars_.push_back(std::move(sidecar)); }
+  void Apply(ChangeFile file) { change_files_.push_back(std::move(file.path)); }
 
   // Those that have been named since the last call. Reading them is left to the caller.
   std::vector<Sidecar> TakeSidecars() { return std::exchange(sidecars_, {}); }
 
+  // The URIs of those that the entries so far have named.
+  const std::vector<std::string>& change_files() const { return change_files_; }
   Removes keeps() const { return keep_; }
   const TableActions& table() const { return table_; }
 
@@ -60,9 +63,10 @@ class LogState {
   Removes keep_ = Removes::kSkip;
   TableActions table_;
   std::vector<AddFilePtr> files_;                   // Null where a file has been removed.
-  std::unordered_map<std::string, size_t> places_;  // By decoded path, since writers differ in what they escape.
+  std::unordered_map<std::string, size_t> places_;  // By canonical path.
   std::vector<RemoveFile> removes_;
   std::vector<Sidecar> sidecars_;
+  std::vector<std::string> change_files_;
 };
 
 }  // namespace lechwe::delta

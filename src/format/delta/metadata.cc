@@ -32,6 +32,20 @@ Properties PropertiesOf(const Metadata& metadata) {
   return properties;
 }
 
+void SetProperties(const Properties& properties, Metadata& metadata) {
+  metadata.configuration.assign(properties.begin(), properties.end());
+}
+
+Result<Metadata> WriteDefinition(const TableDefinition& table, Metadata metadata) {
+  metadata.id = table.id;
+  ARROW_ASSIGN_OR_RAISE(metadata.schema, table.physical ? table.physical->text : WriteSchema(*table.schema));
+  metadata.partition_columns.clear();
+  for (const int column : table.partition) metadata.partition_columns.push_back(table.schema->field(column)->name());
+  const bool mapped = table.physical && table.physical->mapping != ColumnMapping::kNone;
+  SetProperties(mapped ? Translate(table.properties, *table.schema, FileSchema(table)) : table.properties, metadata);
+  return metadata;
+}
+
 Result<DefinitionPtr> ReadDefinition(const Metadata& metadata, ParsedSchema parsed, const DefinitionPtr& known) {
   Properties properties = PropertiesOf(metadata);
   if (parsed.physical.mapping != ColumnMapping::kNone) {

@@ -15,8 +15,12 @@ using DefinitionPtr = std::shared_ptr<const TableDefinition>;
 
 // As they are in the log.
 Properties PropertiesOf(const Metadata& metadata);
+void SetProperties(const Properties& properties, Metadata& metadata);
 
 // Gives `known`, which may be null, if nothing has changed. Keeps its schema's object unless the columns have.
 Result<DefinitionPtr> ReadDefinition(const Metadata& metadata, ParsedSchema parsed, const DefinitionPtr& known);
+
+// Keeps what `metadata` has beside the id, the schema, the partition columns and the properties.
+Result<Metadata> WriteDefinition(const TableDefinition& table, Metadata metadata = {});
 
 }  // namespace lechwe::delta

@@ -6,10 +6,17 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
+#include "base/error.h"
+#include "format/delta/actions.h"
+#include "schema/definition.h"
+
 namespace lechwe::delta {
+
+inline constexpr const char* kParsedStatistics = "stats_parsed";
 
 class ParsedStatistics {
  public:
@@ -31,5 +38,14 @@ class ParsedStatistics {
 
   Node root_;
 };
+
+// The column for these files, with the statistics of those `columns` of the table.
+Result<std::shared_ptr<arrow::Array>> MakeParsedStatistics(std::span<const AddFile* const> adds,
+                                                           const TableDefinition& table,
+                                                           const std::vector<int>& columns);
+
+// The column `partitionValues_parsed`, which goes with it if the table has partition columns.
+Result<std::shared_ptr<arrow::Array>> MakeParsedPartitions(std::span<const AddFile* const> adds,
+                                                           const TableDefinition& table);
 
 }  // namespace lechwe::delta

@@ -29,6 +29,12 @@ std::string DecodeUri(std::string_view uri) {
   return uri.find('%') == std::string_view::npos ? std::string(uri) : arrow::util::UriUnescape(uri);
 }
 
+std::string CanonicalPath(std::string_view uri) {
+  if (uri.starts_with("file:/"))
+    uri.remove_prefix(std::string_view(uri.starts_with("file:///") ? "file://" : "file:").size());
+  return DecodeUri(uri);
+}
+
 Status CheckInsideTable(std::string_view path) {
   const auto parts = arrow::internal::SplitString(path, '/');
   const bool climbs = std::ranges::find(parts, "..") != parts.end();
@@ -37,14 +43,13 @@ Status CheckInsideTable(std::string_view path) {
 }
 
 Result<std::string> PathInTable(const Storage& storage, std::string_view uri) {
-  std::string path = DecodeUri(uri);
+  std::string path = CanonicalPath(uri);
   const size_t colon = uri.find(':');
   if (uri.starts_with('/') ||
       (colon != std::string_view::npos && arrow::util::IsValidUriScheme(uri.substr(0, colon)))) {
     std::string root = storage.location();
     if (const Result<std::string> folder = LocalFolder(root); folder.ok()) {
       root = std::filesystem::path(*folder).lexically_normal();
-      if (path.starts_with("file:")) path.erase(0, path.starts_with("file:///") ? 7 : 5);
     }
     if (!root.ends_with('/')) root += '/';
     if (!path.starts_with(root)) return Outside(uri);

@@ -11,6 +11,8 @@ namespace lechwe::delta {
 
 std::string EncodeUri(std::string_view path);
 std::string DecodeUri(std::string_view uri);
+// The same for the same file, though writers differ in what they escape and in whether they write "file:".
+std::string CanonicalPath(std::string_view uri);
 
 // Refuses a decoded path that could lead out of the table's folder.
 Status CheckInsideTable(std::string_view path);

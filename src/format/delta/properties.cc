@@ -1,12 +1,16 @@
 #include "format/delta/properties.h"
 
 #include <arrow/util/string.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <sstream>
 #include <utility>
+
+#include "format/delta/protocol.h"
+#include "schema/field_names.h"
 
 namespace lechwe::delta {
 namespace {
@@ -20,27 +24,34 @@ constexpr const char* kRemoveRetention = "delta.deletedFileRetentionDuration";
 constexpr const char* kLogRetention = "delta.logRetentionDuration";
 constexpr const char* kCodec = "delta.parquet.compression.codec";  // DefineTable reads and checks it.
 
-// Switches, each with the one value that Lechwe can write under.
-constexpr auto kSwitches = std::to_array<std::pair<std::string_view, std::string_view>>({
-    {kEnableVectors, "true"},
-    {kColumnMappingMode, "none"},
-    {"delta.appendOnly", "false"},
-    {"delta.checkpoint.writeStatsAsJson", "true"},
-    {"delta.checkpoint.writeStatsAsStruct", "false"},
-    {"delta.checkpointPolicy", "classic"},
-    {"delta.enableChangeDataFeed", "false"},
-    {"delta.enableIcebergCompatV1", "false"},
-    {"delta.enableIcebergCompatV2", "false"},
-    {"delta.enableInCommitTimestamps", "false"},
-    {"delta.enableRowTracking", "false"},
-    {"delta.enableTypeWidening", "false"},
+constexpr const char* kCheckpointPolicy = "delta.checkpointPolicy";
+constexpr const char* kEnableCommitTimes = "delta.enableInCommitTimestamps";
+constexpr const char* kEnableRowTracking = "delta.enableRowTracking";
+constexpr const char* kStatisticsAsStruct = "delta.checkpoint.writeStatsAsStruct";
+constexpr const char* kStatisticsAsText = "delta.checkpoint.writeStatsAsJson";
+constexpr std::string_view kIcebergPrefix = "delta.enableIcebergCompatV";
+
+struct Switch {
+  const char* property;
+  const char* feature = nullptr;  // That it needs when it is on.
+  std::string_view on = "true";
+  std::string_view off = "false";
+};
+constexpr auto kSwitches = std::to_array<Switch>({
+    {kEnableVectors, kVectorsFeature},
+    {kAppendOnly, kAppendOnlyFeature},
+    {kEnableChangeFeed, kChangeFeedFeature},
+    {kEnableCommitTimes, kCommitTimeFeature},
+    {kEnableTypeWidening, kTypeWideningFeature},
+    {kCheckpointPolicy, kV2CheckpointFeature, "v2", "classic"},
+    {kStatisticsAsStruct},
+    {kStatisticsAsText},
 });
 
-std::optional<std::string_view> SupportedValue(std::string_view name) {
-  for (const auto& [known, value] : kSwitches) {
-    if (known == name) return value;
-  }
-  return std::nullopt;
+// Null if it is not one.
+const Switch* AsSwitch(std::string_view name) {
+  const auto* found = std::ranges::find_if(kSwitches, [&](const Switch& known) { return known.property == name; });
+  return found == kSwitches.end() ? nullptr : found;
 }
 
 // Other engines hold these in 32 bits.
@@ -83,14 +94,33 @@ Status CheckNewProperty(const std::string& name, const std::string& value) {
   if (name == kRemoveRetention || name == kLogRetention) {
     return expect(ParseInterval(value).has_value(), "a time such as 'interval 7 days'");
   }
-  if (name == kCodec || SupportedValue(name) || !AsciiToLower(name).starts_with("delta.")) return Status::OK();
+  if (name == kMaxColumnId) return expect(ParseCount(value, 0).has_value(), "a whole number");
+  const auto is = [&](std::string_view word) { return AsciiEqualsCaseInsensitive(value, word); };
+  if (name == kColumnMappingMode) return expect(is("none") || is("name") || is("id"), "none, name or id");
+  if (const Switch* known = AsSwitch(name)) {
+    return expect(is(known->on) || is(known->off), fmt::format("{} or {}", known->on, known->off));
+  }
+  const bool turns_off = is("false") && (name == kEnableRowTracking || name.starts_with(kIcebergPrefix));
+  if (name == kCodec || turns_off || !AsciiToLower(name).starts_with("delta.")) return Status::OK();
   return Error(ErrorKind::kUnsupported, "the property {} is not supported", name);
 }
 
 }  // namespace
 
-Settings ReadSettings(const Properties& properties) {
-  Settings settings;
+Settings ReadSettings(const Protocol& protocol, const Properties& properties) {
+  const auto on = [&](const char* name) {
+    const Switch& known = *AsSwitch(name);
+    return HasValue(properties, name, known.on) && (known.feature == nullptr || Supports(protocol, known.feature));
+  };
+  Settings settings{
+      .vectors = on(kEnableVectors),
+      .append_only = HasValue(properties, kAppendOnly, "true"),
+      .change_feed = on(kEnableChangeFeed),
+      .in_commit_timestamps = on(kEnableCommitTimes),
+      .row_ids = Supports(protocol, kRowTrackingFeature) && !HasValue(properties, "delta.rowTrackingSuspended", "true"),
+      .v2_checkpoints = on(kCheckpointPolicy),
+      .statistics_as_struct = on(kStatisticsAsStruct),
+      .statistics_as_text = !on(kStatisticsAsStruct) || !HasValue(properties, kStatisticsAsText, "false")};
   for (const auto& [name, value] : properties) {
     if (name == kCheckpointInterval) {
       settings.checkpoint_interval = ParseCount(value, 1).value_or(settings.checkpoint_interval);
@@ -103,6 +133,20 @@ Settings ReadSettings(const Properties& properties) {
   return settings;
 }
 
+StringList FeaturesTurnedOn(const Properties& properties) {
+  StringList features;
+  for (const Switch& known : kSwitches) {
+    if (known.feature != nullptr && HasValue(properties, known.property, known.on))
+      features.emplace_back(known.feature);
+  }
+  return features;
+}
+
+int64_t MaxColumnId(const Properties& properties) {
+  const auto found = properties.find(kMaxColumnId);
+  return found == properties.end() ? 0 : ParseCount(found->second, 0).value_or(0);
+}
+
 bool HasValue(const Properties& properties, const char* name, std::string_view value) {
   const auto found = properties.find(name);
   return found != properties.end() && AsciiEqualsCaseInsensitive(found->second, value);
@@ -110,8 +154,8 @@ bool HasValue(const Properties& properties, const char* name, std::string_view v
 
 Status CheckPropertiesWritable(const Properties& properties) {
   for (const auto& [name, value] : properties) {
-    const std::optional<std::string_view> supported = SupportedValue(name);
-    if (supported ? !AsciiEqualsCaseInsensitive(value, *supported) : name.starts_with("delta.constraints.")) {
+    const bool iceberg = name.starts_with(kIcebergPrefix) && !AsciiEqualsCaseInsensitive(value, "false");
+    if (iceberg || name.starts_with("delta.constraints.")) {
       return Error(ErrorKind::kUnsupported, "writing with the property {}={} is not supported", name, value);
     }
   }

@@ -7,27 +7,54 @@
 #include <span>
 
 #include "format/delta/properties.h"
+#include "schema/field_names.h"
 
 namespace lechwe::delta {
 namespace {
 
 constexpr int kReaderVersion = 3;
 constexpr int kWriterVersion = 7;
-constexpr const char* kVectors = "deletionVectors";
 constexpr const char* kZonelessTimestamps = "timestampNtz";
 constexpr const char* kInvariants = "invariants";
+constexpr const char* kDefaults = "allowColumnDefaults";
+constexpr const char* kVariants = "variantType";
 
-// Features that Lechwe honours, or that ask nothing until a property, a type or a column's metadata puts them to use.
-constexpr auto kReaderFeatures = std::to_array<std::string_view>(
-    {kVectors, kZonelessTimestamps, "columnMapping", "vacuumProtocolCheck", "variantType", "variantType-preview",
-     "variantShredding", "variantShredding-preview", "typeWidening", "typeWidening-preview", "v2Checkpoint"});
+// Features that Lechwe honours, or that ask nothing until a property or a column's metadata puts them to use.
+constexpr auto kReaderFeatures =
+    std::to_array<std::string_view>({kVectorsFeature, kZonelessTimestamps, kColumnMappingFeature, kV2CheckpointFeature,
+                                     "vacuumProtocolCheck", kVariants, "variantType-preview", "variantShredding",
+                                     "variantShredding-preview", kTypeWideningFeature, "typeWidening-preview"});
 constexpr auto kWriterOnlyFeatures = std::to_array<std::string_view>(
-    {kInvariants, "allowColumnDefaults", "appendOnly", "changeDataFeed", "checkConstraints", "domainMetadata",
-     "generatedColumns", "identityColumns", "inCommitTimestamp"});
+    {kInvariants, kDefaults, kAppendOnlyFeature, kChangeFeedFeature, kCommitTimeFeature, kRowTrackingFeature,
+     "checkConstraints", "clustering", "domainMetadata", "generatedColumns", "identityColumns"});
 
-// How the keys of a column's metadata start when they put a writer feature to use.
-constexpr auto kColumnRules = std::to_array<std::string_view>(
-    {"delta.invariants", "delta.generationExpression", "delta.identity.", "CURRENT_DEFAULT", kVoid, kVariant});
+// The features that came before lists of them, with the versions that brought each.
+struct LegacyFeature {
+  std::string_view name;
+  int32_t reader_version;
+  int32_t writer_version;
+};
+constexpr auto kLegacyFeatures = std::to_array<LegacyFeature>({{kAppendOnlyFeature, 1, 2},
+                                                               {kInvariants, 1, 2},
+                                                               {"checkConstraints", 1, 3},
+                                                               {kChangeFeedFeature, 1, 4},
+                                                               {"generatedColumns", 1, 4},
+                                                               {kColumnMappingFeature, 2, 5},
+                                                               {"identityColumns", 1, 6}});
+
+// How a column's notes start when they ask of a writer what Lechwe does not do.
+constexpr auto kColumnRules =
+    std::to_array<std::string_view>({"delta.invariants", "delta.generationExpression", "delta.identity.", kVoid});
+
+// The change feed adds these.
+constexpr auto kFeedColumns =
+    std::to_array<std::string_view>({kChangeTypeColumn, "_commit_version", "_commit_timestamp"});
+
+// Null if it is not one.
+const LegacyFeature* AsLegacy(std::string_view name) {
+  const auto* found = std::ranges::find(kLegacyFeatures, name, &LegacyFeature::name);
+  return found == kLegacyFeatures.end() ? nullptr : found;
+}
 
 bool Contains(const auto& names, std::string_view name) { return std::ranges::find(names, name) != names.end(); }
 
@@ -49,15 +76,60 @@ Status Unsupported(fmt::format_string<Args...> format, const Args&... args) {
 
 }  // namespace
 
-Protocol NewProtocol(const arrow::Schema& schema) {
-  StringList reader_features = {kVectors};
-  if (AnyField(schema.fields(), IsZoneless)) reader_features.emplace_back(kZonelessTimestamps);
-  StringList writer_features = reader_features;
-  // Spark takes NOT NULL for an invariant, and will not even read a table that has one without the feature.
-  if (AnyField(schema.fields(), [](const arrow::Field& field) { return !field.nullable(); })) {
-    writer_features.emplace_back(kInvariants);
+bool Supports(const Protocol& protocol, std::string_view feature) {
+  if (protocol.writer_version >= kWriterVersion) {
+    return protocol.writer_features && (Contains(*protocol.writer_features, feature) ||
+                                        Contains(*protocol.writer_features, std::string(feature) + "-preview"));
   }
-  return {kReaderVersion, kWriterVersion, std::move(reader_features), std::move(writer_features)};
+  const LegacyFeature* legacy = AsLegacy(feature);
+  return legacy != nullptr && legacy->reader_version <= protocol.reader_version &&
+         legacy->writer_version <= protocol.writer_version;
+}
+
+StringList FeaturesUsed(const Properties& properties, const ParsedSchema& schema) {
+  StringList features = FeaturesTurnedOn(properties);
+  const arrow::FieldVector& fields = schema.schema->fields();
+  if (schema.physical.mapping != ColumnMapping::kNone) features.emplace_back(kColumnMappingFeature);
+  if (AnyField(fields, IsZoneless)) features.emplace_back(kZonelessTimestamps);
+  if (!schema.physical.defaults.empty()) features.emplace_back(kDefaults);
+  if (std::ranges::count(schema.notes, kVariant, &ColumnNote::key) > 0) features.emplace_back(kVariants);
+  // Spark takes NOT NULL for an invariant, and will not even read a table that has one without the feature.
+  if (AnyField(fields, [](const arrow::Field& field) { return !field.nullable(); })) features.emplace_back(kInvariants);
+  return features;
+}
+
+Protocol WithFeatures(Protocol protocol, StringList features) {
+  std::erase_if(features, [&](const std::string& feature) { return Supports(protocol, feature); });
+  if (protocol.writer_version < kWriterVersion) {
+    if (std::ranges::all_of(features, AsLegacy)) {
+      for (const std::string& feature : features) {
+        protocol.reader_version = std::max(protocol.reader_version, AsLegacy(feature)->reader_version);
+        protocol.writer_version = std::max(protocol.writer_version, AsLegacy(feature)->writer_version);
+      }
+      return protocol;
+    }
+    // Any of them may have been used in an earlier version.
+    StringList implied;
+    for (const LegacyFeature& legacy : kLegacyFeatures) {
+      if (Supports(protocol, legacy.name)) implied.emplace_back(legacy.name);
+    }
+    protocol.writer_version = kWriterVersion;
+    protocol.writer_features = std::move(implied);
+  }
+  StringList for_readers = protocol.reader_features.value_or(StringList());
+  StringList for_writers = protocol.writer_features.value_or(StringList());
+  for (const std::string& feature : features) {
+    if (Contains(kReaderFeatures, feature)) {
+      if (protocol.reader_version == 2 && Supports(protocol, kColumnMappingFeature))
+        for_readers = {kColumnMappingFeature};
+      protocol.reader_version = kReaderVersion;
+      for_readers.push_back(feature);
+    }
+    for_writers.push_back(feature);
+  }
+  if (protocol.reader_version == kReaderVersion) protocol.reader_features = std::move(for_readers);
+  protocol.writer_features = std::move(for_writers);
+  return protocol;
 }
 
 Status CheckReadable(const Protocol& protocol, const Metadata& metadata) {
@@ -77,7 +149,7 @@ Status CheckReadable(const Protocol& protocol, const Metadata& metadata) {
 
 Result<ColumnMapping> MappingOf(const Protocol& protocol, const Properties& properties) {
   const bool allowed =
-      protocol.reader_version == 2 || Contains(protocol.reader_features.value_or(StringList()), "columnMapping");
+      protocol.reader_version == 2 || Contains(protocol.reader_features.value_or(StringList()), kColumnMappingFeature);
   if (!allowed || !properties.contains(kColumnMappingMode) || HasValue(properties, kColumnMappingMode, "none")) {
     return ColumnMapping::kNone;
   }
@@ -86,7 +158,7 @@ Result<ColumnMapping> MappingOf(const Protocol& protocol, const Properties& prop
   return Unsupported("the property {}={} is not supported", kColumnMappingMode, properties.at(kColumnMappingMode));
 }
 
-Status CheckWritable(const Protocol& protocol, const Properties& properties, const std::vector<ColumnNote>& notes) {
+Status CheckWritable(const Protocol& protocol, const Properties& properties, const ParsedSchema& schema) {
   if (protocol.writer_version > kWriterVersion) {
     return Unsupported("Delta writer version {} is not supported", protocol.writer_version);
   }
@@ -97,14 +169,15 @@ Status CheckWritable(const Protocol& protocol, const Properties& properties, con
     }
   }
   ARROW_RETURN_NOT_OK(CheckPropertiesWritable(properties));
-  for (const ColumnNote& note : notes) {
+  for (const ColumnNote& note : schema.notes) {
     if (std::ranges::any_of(kColumnRules, [&](std::string_view rule) { return note.key.starts_with(rule); })) {
       return Unsupported("writing is not supported, as column '{}' has {}", note.column, note.key);
     }
   }
-  if (!Contains(features, kVectors) || !Contains(protocol.reader_features.value_or(StringList()), kVectors) ||
-      !HasValue(properties, kEnableVectors, "true")) {
-    return Unsupported("writing needs the Delta feature '{}' and the property {}=true", kVectors, kEnableVectors);
+  for (const std::string_view name : kFeedColumns) {
+    if (ReadSettings(protocol, properties).change_feed && FindColumn(*schema.schema, name).ok()) {
+      return Unsupported("a table with the change feed turned on cannot have a column named '{}'", name);
+    }
   }
   return Status::OK();
 }

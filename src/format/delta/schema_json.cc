@@ -1,6 +1,7 @@
 #include "format/delta/schema_json.h"
 
 #include <arrow/type.h>
+#include <arrow/type_traits.h>
 #include <arrow/util/key_value_metadata.h>
 #include <fmt/format.h>
 #include <simdjson.h>
@@ -34,6 +35,11 @@ const std::vector<std::pair<std::string_view, TypePtr>>& Primitives() {
       {"timestamp_ntz", arrow::timestamp(arrow::TimeUnit::MICRO)},
   };
   return primitives;
+}
+
+// Early writers made integers into decimals with only as many digits as their values could need.
+bool WasWidened(const arrow::DataType& from, const arrow::DataType& to) {
+  return Widens(from, to) || (arrow::is_integer(from.id()) && to.id() == arrow::Type::DECIMAL128);
 }
 
 class SchemaParser {
@@ -108,7 +114,7 @@ class SchemaParser {
       ARROW_ASSIGN_OR_RAISE(const auto to, Member<std::string_view>(change, "toType", column));
       const Result<TypePtr> narrow = Primitive(from, column);
       const Result<TypePtr> wide = Primitive(to, column);
-      if (from == to || from == kVoid || (narrow.ok() && wide.ok() && Widens(**narrow, **wide))) continue;
+      if (from == to || from == kVoid || (narrow.ok() && wide.ok() && WasWidened(**narrow, **wide))) continue;
       return Error(ErrorKind::kUnsupported,
                    "column '{}' was changed from {} to {}, which typeWidening does not support", column, from, to);
     }
@@ -215,6 +221,14 @@ Result<ParsedSchema> ParseSchema(std::string_view json, ColumnMapping mapping) {
   ARROW_ASSIGN_OR_RAISE(parsed.schema, logical.Parse(root));
   ARROW_ASSIGN_OR_RAISE(parsed.physical.schema, SchemaParser(true, mapping).Parse(root));
   parsed.notes = logical.TakeNotes();
+  int column = 0;
+  const simdjson::dom::array fields = root["fields"].get_array().value_unsafe();
+  for (const simdjson::dom::element field : fields) {
+    if (std::string_view sql; field["metadata"][kDefaultKey].get(sql) == simdjson::SUCCESS) {
+      parsed.physical.defaults.emplace(column, sql);
+    }
+    ++column;
+  }
   return parsed;
 }
 

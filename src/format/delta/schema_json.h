@@ -16,6 +16,7 @@ namespace lechwe::delta {
 // Keys in the metadata of a field.
 inline constexpr const char* kPhysicalNameKey = "delta.columnMapping.physicalName";
 inline constexpr const char* kColumnIdKey = "delta.columnMapping.id";
+inline constexpr const char* kDefaultKey = "CURRENT_DEFAULT";
 inline constexpr const char* kTypeChangesKey = "delta.typeChanges";
 
 // A key in the metadata of a column, at any depth, or else one of these types that it has.

@@ -12,11 +12,13 @@
 #include <utility>
 
 #include "format/delta/deletion_vector.h"
+#include "format/delta/domains.h"
 #include "format/delta/file_place.h"
 #include "format/delta/metadata.h"
 #include "format/delta/paths.h"
 #include "format/delta/protocol.h"
 #include "format/delta/statistics.h"
+#include "schema/settings.h"
 #include "segment/constant.h"
 
 namespace lechwe::delta {
@@ -32,6 +34,26 @@ Result<int64_t> CountRows(Storage& storage, const AddFile& add, const std::strin
   }
 }
 
+Status CheckOwnState(const TableActions& table, const DeltaSnapshot& snapshot) {
+  if (snapshot.definition->order && !table.transactions.contains(kTombstonesApp)) {
+    return Corrupt(
+        "the log has lost the txn '{}', which says where the table's deleted keys are kept; a write could revive one",
+        kTombstonesApp);
+  }
+  if (!snapshot.definition->log.enabled) return Status::OK();
+  if (!table.transactions.contains(kLogApp)) {
+    return Corrupt("the log has lost the txn '{}', which says how much of the write-ahead log the table holds",
+                   kLogApp);
+  }
+  // The write-ahead log would acknowledge a write whose flush is then refused.
+  for (const auto& [in_force, rule] : {std::pair(snapshot.copy_on_write, "delta.enableDeletionVectors=false"),
+                                       {snapshot.append_only, "delta.appendOnly=true"},
+                                       {snapshot.change_feed, "delta.enableChangeDataFeed=true"}}) {
+    if (in_force) return Error(ErrorKind::kUnsupported, "writing with {} needs {}=false", rule, kLogProperty);
+  }
+  return Status::OK();
+}
+
 // Sets the definition, the settings and `writable`.
 Status Define(const TableActions& table, const DeltaSnapshot* previous, DeltaSnapshot& snapshot) {
   const Metadata& metadata = *table.metadata;
@@ -39,19 +61,17 @@ Status Define(const TableActions& table, const DeltaSnapshot* previous, DeltaSna
   ARROW_RETURN_NOT_OK(CheckReadable(*table.protocol, metadata));
   ARROW_ASSIGN_OR_RAISE(const ColumnMapping mapping, MappingOf(*table.protocol, properties));
   ARROW_ASSIGN_OR_RAISE(ParsedSchema parsed, ParseSchema(metadata.schema.value_or(""), mapping));
-  snapshot.settings = ReadSettings(properties);
-  snapshot.writable = CheckWritable(*table.protocol, properties, parsed.notes);
+  snapshot.settings = ReadSettings(*table.protocol, properties);
+  snapshot.copy_on_write = !snapshot.settings.vectors;
+  snapshot.append_only = snapshot.settings.append_only;
+  snapshot.change_feed = snapshot.settings.change_feed;
+  snapshot.writable = CheckWritable(*table.protocol, properties, parsed);
   ARROW_ASSIGN_OR_RAISE(snapshot.definition, ReadDefinition(metadata, std::move(parsed),
                                                             previous != nullptr ? previous->definition : nullptr));
-  if (snapshot.writable.ok() && snapshot.definition->order && !table.transactions.contains(kTombstonesApp)) {
-    snapshot.writable = Corrupt(
-        "the log has lost the txn '{}', which says where the table's deleted keys are kept; a write could revive one",
-        kTombstonesApp);
-  }
-  if (snapshot.writable.ok() && snapshot.definition->log.enabled && !table.transactions.contains(kLogApp)) {
-    snapshot.writable =
-        Corrupt("the log has lost the txn '{}', which says how much of the write-ahead log the table holds", kLogApp);
-  }
+  const Result<std::vector<int>> clustered = ReadClusteringColumns(table, *snapshot.definition);
+  snapshot.indexed_columns =
+      IndexedColumns(*snapshot.definition, snapshot.settings.indexed_columns, clustered.ValueOr(std::vector<int>()));
+  snapshot.writable &= clustered.status() & CheckOwnState(table, snapshot);
   return Status::OK();
 }
 

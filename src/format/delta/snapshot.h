@@ -26,6 +26,8 @@ struct DeltaSnapshot final : Snapshot {
   TableActions table;
   std::vector<AddFilePtr> adds;  // One for each segment.
   Settings settings;
+  std::vector<int> indexed_columns;            // Those that get statistics.
+  std::optional<int64_t> in_commit_timestamp;  // Known only if this process made the commit.
   LogPosition position;
   std::string next_entry;  // Its path, ready for every read to look for.
   // When this version was last known to be the newest, in Unix seconds. Zero once it is known not to be.

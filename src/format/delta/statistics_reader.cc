@@ -163,11 +163,11 @@ std::optional<int64_t> ReadRowCount(const AddFile& add) {
   return rows;
 }
 
-Statistics ReadStatistics(const AddFile& add, int64_t rows, const arrow::Schema& schema) {
+LoggedStatistics ReadLoggedStatistics(const AddFile& add, int64_t rows, const arrow::Schema& schema) {
   Statistics statistics{rows, std::vector<ColumnStatistics>(schema.num_fields())};
-  bool tight = !add.vector;
+  bool tight = true;
   const bool readable = AllStatistics(add.stats, [&](std::string_view section, ondemand::value& members) {
-    if (section == "tightBounds") tight = tight && Token(members) == "true";
+    if (section == "tightBounds") tight = Token(members) == "true";
     if (section != "minValues" && section != "maxValues" && section != "nullCount") return true;
     if (Token(members) == "null") return true;
     return AllMembers(members, [&](std::string_view name, ondemand::value& value) {
@@ -182,8 +182,14 @@ Statistics ReadStatistics(const AddFile& add, int64_t rows, const arrow::Schema&
       return true;
     });
   });
-  if (!readable) return {rows, std::vector<ColumnStatistics>(schema.num_fields())};
+  if (!readable) statistics.columns.assign(schema.num_fields(), {});
+  return {std::move(statistics), tight};
+}
 
+Statistics ReadStatistics(const AddFile& add, int64_t rows, const arrow::Schema& schema) {
+  LoggedStatistics logged = ReadLoggedStatistics(add, rows, schema);
+  Statistics statistics = std::move(logged.statistics);
+  const bool tight = logged.tight && !add.vector;
   const bool sound = IsOwnFile(add);
   for (int i = 0; i < schema.num_fields(); ++i) {
     ColumnStatistics& column = statistics.columns[i];

@@ -106,17 +106,26 @@ std::optional<std::string> TextAbovePrefix(std::string_view prefix) {
   return std::nullopt;
 }
 
-std::string WriteStatistics(const Statistics& statistics, const TableDefinition& table, int64_t indexed_columns) {
+std::vector<int> IndexedColumns(const TableDefinition& table, int64_t leading, const std::vector<int>& more) {
+  std::vector<int> columns;
+  int64_t stored = 0;
+  for (int i = 0; i < table.schema->num_fields(); ++i) {
+    const auto among = [i](const std::vector<int>& some) { return std::ranges::count(some, i) > 0; };
+    if (among(table.partition)) continue;
+    const bool indexed = leading < 0 || stored++ < leading || among(table.key) || among(more);
+    if (indexed && !arrow::is_nested(table.schema->field(i)->type()->id())) columns.push_back(i);
+  }
+  return columns;
+}
+
+std::string WriteStatistics(const Statistics& statistics, const arrow::Schema& schema,
+                            const std::vector<int>& columns) {
   std::string minima = "{";
   std::string maxima = "{";
   std::string nulls = "{";
-  LECHWE_CHECK(std::ssize(statistics.columns) <= table.schema->num_fields());
-  int64_t stored = 0;
-  for (int i = 0; i < std::ssize(statistics.columns); ++i) {
-    if (std::ranges::count(table.partition, i) > 0) continue;
-    const arrow::Field& field = *table.schema->field(i);
-    const bool indexed = indexed_columns < 0 || stored++ < indexed_columns || std::ranges::count(table.key, i) > 0;
-    if (!indexed || arrow::is_nested(field.type()->id())) continue;
+  for (const int i : columns) {
+    if (i >= std::ssize(statistics.columns)) break;
+    const arrow::Field& field = *schema.field(i);
     const auto append = [&](const Value& value, Side side, std::string& out) {
       const std::string bound = BoundText(value, *field.type(), side);
       if (bound.empty()) return;
