@@ -1,5 +1,8 @@
 """Runs writers, a compactor and a reader on one table, and kills them at random: storm.py FOLDER SEED KILLS.
 
+The writers mix single rows and small batches, which go to the write-ahead log, with direct commits and flushes. The
+table is partitioned, and most writes move a row to another partition.
+
 It prints how many batches each writer had acknowledged. It is a program of its own so that the workers can be forked,
 which is quick, from a process that has imported all that they need and has never opened the table.
 """
@@ -28,28 +31,45 @@ WORKERS = range(6)
 COUNTERS = WRITERS  # Each writer adds one to its own in every batch, so a batch that is applied twice shows.
 SHARED = range(100, 110)  # Each writer changes only its own column of these.
 CONTESTED = range(200, 230)  # All upsert and delete these, and the greatest order value wins.
-JOURNAL = 1000  # From here on, each batch adds a row, so a batch that is lost shows.
+JOURNAL = 1000  # From here on, each batch with events adds a row, so a batch that is lost shows.
 
-BLANK = {"ts": 0, "count": None} | {f"w{writer}": None for writer in WRITERS}
+PARTITIONS = 3
+
+BLANK = {"ts": 0, "part": 0, "count": None} | {f"w{writer}": None for writer in WRITERS}
 FIRST_ROWS = {key: BLANK | {"id": key, "count": 0} for key in [*COUNTERS, *SHARED]}
 HANG_SECONDS = 60
 
 
 def create(folder):
     columns = ", ".join(f"{name} bigint" for name in ["id", *BLANK])
-    with lechwe.create(folder, columns, key="id", order_by="ts") as table:
+    properties = {"lechwe.flushInterval": "50ms"}
+    with lechwe.create(folder, columns, key="id", order_by="ts", partition_by="part", properties=properties) as table:
         table.insert(FIRST_ROWS.values())
+
+
+@functools.cache
+def manner(seed, writer, batch):
+    """A "row" is the counter alone, with no batch number. The others carry events too."""
+    draw = random.Random(f"{seed} {writer} {batch} manner")
+    return draw.choices(["row", "log", "flush", "commit"], [8, 8, 1, 3])[0]
+
+
+def counter(writer, count):
+    return {"id": writer, "part": count % PARTITIONS, "count": count}
 
 
 @functools.cache
 def events(seed, writer, batch):
     """All of a batch but the counter."""
+    if manner(seed, writer, batch) == "row":
+        return []
     draw = random.Random(f"{seed} {writer} {batch}")
     ts = batch * len(WRITERS) + writer
-    rows = [BLANK | {"id": JOURNAL + ts, "ts": ts}]
+    rows = [BLANK | {"id": JOURNAL + ts, "ts": ts, "part": ts % PARTITIONS}]
     rows += [{"id": key, f"w{writer}": batch} for key in draw.sample(SHARED, 2)]
     for key in draw.sample(CONTESTED, 3):
-        rows.append(BLANK | {"id": key, "ts": ts} | ({"op": "d"} if draw.random() < 0.3 else {"count": batch}))
+        change = {"op": "d"} if draw.random() < 0.3 else {"count": batch, "part": draw.randrange(PARTITIONS)}
+        rows.append(BLANK | {"id": key, "ts": ts} | change)
     return rows
 
 
@@ -57,7 +77,7 @@ def expected_rows(seed, batches):
     """In key order, once each writer has had its number of batches applied."""
     rows = dict(FIRST_ROWS)
     for writer in WRITERS:
-        rows[writer] = rows[writer] | {"count": batches[writer]}
+        rows[writer] = rows[writer] | counter(writer, batches[writer])
         for batch in range(1, batches[writer] + 1):
             for event in events(seed, writer, batch):
                 key = event["id"]
@@ -79,13 +99,22 @@ class Storm:
     def write(self, table, writer, batch):
         """After a kill this sends the unacknowledged batch again, which may or may not be in the table."""
         count = table.get(writer)["count"]
-        rows = [*events(self.seed, writer, batch), {"id": writer, "count": count + 1}]
-        report = table.upsert(rows, op_column="op", writer=f"w{writer}", batch=batch)
-        assert count == (batch if report.already_applied else batch - 1), (count, batch, report)
-        assert table.info().compaction_error is None, table.info().compaction_error
+        how = manner(self.seed, writer, batch)
+        if how == "row":
+            assert count in (batch - 1, batch), (count, batch)
+            report = table.upsert(counter(writer, batch))
+        else:
+            rows = [*events(self.seed, writer, batch), counter(writer, count + 1)]
+            report = table.upsert(rows, op_column="op", writer=f"w{writer}", batch=batch, commit=how == "commit")
+            assert count == (batch if report.already_applied else batch - 1), (count, batch, report)
+        assert report.already_applied or (report.version is None) == (how != "commit"), (how, report)
+        if how == "flush":
+            table.flush()
+            info = table.info()
+            assert (info.flush_error, info.compaction_error) == (None, None), info
 
-    def compact(self, table):
-        table.compact()
+    def compact(self, table, clustered):
+        table.compact(cluster_by=["count", "ts"] if clustered else "id", z_order=clustered)
         problems = table.check().problems
         assert not problems, problems
         time.sleep(0.05)  # Leaves the writers some files to compact.
@@ -104,7 +133,7 @@ class Storm:
             if os.getppid() != parent:
                 return
             if worker == COMPACTOR:
-                self.compact(table)
+                self.compact(table, clustered=number % 3 == 0)
             elif worker == READER:
                 self.read(table, in_key_order=number % 2)
             else:
@@ -144,7 +173,7 @@ class Storm:
             for worker in WORKERS:
                 self.start(worker)
             for kill in range(1, kills + 1):
-                self.await_rounds(WRITERS, draw.randrange(6))
+                self.await_rounds(WRITERS, draw.randrange(12))
                 time.sleep(draw.uniform(0, 0.005))
                 victim = draw.choice(WORKERS)
                 assert self.kill(victim), f"worker {victim} ended by itself"

@@ -19,14 +19,18 @@ def test_200_kills_among_writers_a_compactor_and_a_reader_lose_and_double_nothin
     assert (done.returncode, done.stderr) == (0, ""), f"LECHWE_SEED={SEED}\n{done.stderr}"
 
     table = lechwe.open(tmp_path)
-    batches = [table.info().writers[f"w{writer}"] for writer in storm.WRITERS]
+    batches = [table.get(writer)["count"] for writer in storm.COUNTERS]
     for applied, acknowledged in zip(batches, json.loads(done.stdout), strict=True):
         assert applied in (acknowledged, acknowledged + 1)
     expected = storm.expected_rows(SEED, batches)
     assert table.scan().to_arrow().sort_by("id").to_pylist() == expected
     assert [table.get(row["id"]) for row in expected] == expected
-    table.compact()
+    for writer, applied in enumerate(batches):
+        numbered = [batch for batch in range(1, applied + 1) if storm.manner(SEED, writer, batch) != "row"]
+        assert table.info().writers[f"w{writer}"] == numbered[-1]
+
+    table.flush()
     assert pl.read_delta(str(tmp_path)).sort("id").to_dicts() == expected
     assert table.check().problems == []
-    log = "".join(entry.read_text() for entry in (tmp_path / "_delta_log").glob("*.json"))
-    assert "OPTIMIZE" in log, "no compaction was committed"
+    entries = (tmp_path / "_delta_log").glob("*.json")
+    assert any('"operation":"OPTIMIZE"' in entry.read_text() for entry in entries), "no compaction was committed"
