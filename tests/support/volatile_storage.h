@@ -144,6 +144,7 @@ class VolatileStorage final : public Storage {
 
   // Runs after each change to the disk, one at a time. It must not call the storage.
   std::function<void(const std::string& call, const Disk& disk)> after_change;
+  bool slow_syncs = false;
   bool finish_syncs = true;  // False takes the sync out of NewFile::Finish.
   bool edits_sync = true;    // And of EditableFile::Sync.
 
@@ -184,7 +185,7 @@ class VolatileStorage final : public Storage {
     Status Finish() override {
       finished_ = true;
       if (!storage_.finish_syncs) return Status::OK();
-      if (storage_.after_change) std::this_thread::sleep_for(kSyncTime);
+      if (storage_.slow_syncs) std::this_thread::sleep_for(kSyncTime);
       const std::scoped_lock lock(storage_.mutex_);
       storage_.MakeDurable("Finish", path_);
       return Status::OK();

@@ -74,6 +74,12 @@ class WatchedStorage final : public Storage {
     return std::make_unique<WatchedEdits>(*this, std::move(file), path);
   }
 
+  // Sets `before` while other threads may be making calls.
+  void Watch(std::function<Status(const std::string& call, const std::string& path)> hook) {
+    const std::scoped_lock lock(mutex_);
+    before = std::move(hook);
+  }
+
   std::shared_ptr<Storage> real;
   std::vector<std::string> calls;
   // Runs before each call, one at a time. A failure takes the call's place.
