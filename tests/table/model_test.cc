@@ -1,11 +1,15 @@
 // Random histories, applied to a table and to a std::map that takes one row at a time. Few keys make writes collide,
-// and a tiny memory budget makes the larger ones stream and spill. A failure prints its seed and the writes so far.
+// and a tiny memory budget makes the larger ones stream and spill. Between and during the writes come flushes,
+// compactions, other handles' writes and power cuts. A failure prints its seed and the steps so far.
 #include <arrow/array/array_primitive.h>
 #include <fmt/format.h>
 
+#include <mutex>
 #include <random>
 
+#include "support/volatile_storage.h"
 #include "table/fixture.h"
+#include "table/table_state.h"
 
 namespace lechwe {
 namespace {
@@ -72,6 +76,8 @@ class Model {
 
 class ModelTest : public TableTest, public testing::WithParamInterface<int> {
  protected:
+  void TearDown() override { table_ = other_ = nullptr; }
+
   int Below(int end) { return static_cast<int>(random_() % end); }
   bool OneIn(int count) { return Below(count) == 0; }
 
@@ -133,8 +139,8 @@ class ModelTest : public TableTest, public testing::WithParamInterface<int> {
   }
 
   // Mostly rows that the write allows, since one that it does not fails them all.
-  std::vector<Event> RandomEvents(WriteKind kind, bool replace) {
-    const int count = large_ && !OneIn(4) ? 200 + Below(2500) : 1 + Below(6);
+  std::vector<Event> RandomEvents(WriteKind kind, bool replace, bool few) {
+    const int count = large_ && !few && !OneIn(3) ? 200 + Below(2500) : 1 + Below(6);
     const int ascending_until = OneIn(2) ? 0 : OneIn(2) ? count : Below(count);
     const bool one_hot_key = OneIn(8);
     const bool partial = OneIn(2);
@@ -151,6 +157,8 @@ class ModelTest : public TableTest, public testing::WithParamInterface<int> {
       for (auto& value : event.values) {
         if (!(partial && OneIn(2))) value = OneIn(5) ? "null" : fmt::format("\"{}.{}\"", step_, i);
       }
+      if (partitioned_ && event.values[1].value_or("null") != "null")
+        event.values[1] = fmt::format("\"p{}\"", Below(3));
       const bool creates = !trial.IsLive(event.key) || replace;
       const bool refused =
           kind == (trial.IsLive(event.key) ? WriteKind::kInsert : WriteKind::kUpdate) || (creates && !event.ts);
@@ -161,12 +169,20 @@ class ModelTest : public TableTest, public testing::WithParamInterface<int> {
     return events;
   }
 
-  void WriteSomething() {
+  const std::shared_ptr<Table>& AnyHandle() {
+    if (!other_) other_ = std::make_shared<Table>(Must(TableState::Open(storage_)));
+    return OneIn(4) ? other_ : table_;
+  }
+
+  // A write that `overtakes` is made in the middle of another.
+  void WriteSomething(bool overtakes = false) {
     const WriteKind kind = OneIn(2) ? WriteKind::kUpsert : static_cast<WriteKind>(Below(4));
     uses_op_ = kind != WriteKind::kDelete && OneIn(3);
-    const WriteOptions options{.replace = kind != WriteKind::kDelete && OneIn(6), .op_column = uses_op_ ? "op" : ""};
-    const std::vector<Event> events = RandomEvents(kind, options.replace);
-    history_ += fmt::format("kind {}, replace {}, {} rows\n", static_cast<int>(kind), options.replace, events.size());
+    WriteOptions options{
+        .replace = kind != WriteKind::kDelete && OneIn(6), .op_column = uses_op_ ? "op" : "", .commit = OneIn(5)};
+    const std::vector<Event> events = RandomEvents(kind, options.replace, overtakes);
+    history_ += fmt::format("{}kind {}, replace {}, commit {}, {} rows\n", overtakes ? "meanwhile, " : "",
+                            static_cast<int>(kind), options.replace, options.commit, events.size());
     std::vector<InputBatch> batches;
     for (std::span<const Event> rest = events; !rest.empty(); rest = rest.subspan(batches.back().rows->num_rows())) {
       batches.push_back(ToBatch(rest.first(1 + Below(std::min(300, static_cast<int>(rest.size()))))));
@@ -174,14 +190,72 @@ class ModelTest : public TableTest, public testing::WithParamInterface<int> {
 
     Model after = model_;
     WriteReport expected;
-    const bool allowed = std::ranges::all_of(
-        events, [&](const Event& event) { return after.Apply(kind, options.replace, event, expected); });
-    const auto writer = OneIn(4) ? OtherHandle() : table_;
-    const auto report = writer->Write(kind, std::unique_ptr<RowSource>(std::make_unique<BatchList>(batches)), options);
+    const auto apply = [&] {
+      after = model_;
+      expected = {};
+      return std::ranges::all_of(
+          events, [&](const Event& event) { return after.Apply(kind, options.replace, event, expected); });
+    };
+    const bool crashes = disk_ && !overtakes && OneIn(large_ ? 4 : 12);
+    if (crashes) {
+      options.mark = {"crashing", step_};
+      WatchDisk(true);
+    }
+    // A write that the earlier state forbids may fail for that, whatever overtakes it.
+    int overtaking = apply() && !overtakes && !crashes ? Below(4) : 0;
+    options.on_progress = [&](const WriteProgress& progress) {
+      if (overtaking == 0 || progress.rows_applied == 0 || !Must(storage_->Lock("_lechwe/writers.lock", false)))
+        return true;
+      --overtaking;
+      WriteSomething(true);
+      // Likewise, it may fail for a state that has passed.
+      if (!apply()) overtaking = 0;
+      return true;
+    };
+    const auto report =
+        AnyHandle()->Write(kind, std::unique_ptr<RowSource>(std::make_unique<BatchList>(batches)), options);
+    const bool allowed = apply();
     ASSERT_EQ(report.ok(), allowed) << report.status();
-    if (!allowed) return;
-    ASSERT_EQ(CountsOf(*report), CountsOf(expected));
-    model_ = after;
+    ASSERT_EQ(CountsOf(report.ValueOr(expected)), CountsOf(expected));
+    if (crashes) {
+      const bool acknowledged = CutPower() && allowed;
+      const TableInfo info = Must(table_->Info());
+      const bool survived = info.writers.contains("crashing") && info.writers.at("crashing") == step_;
+      ASSERT_TRUE(survived ? allowed : !acknowledged);
+      if (!survived) return;
+    }
+    if (allowed) model_ = after;
+  }
+
+  // While it is on, keeps the disk as it was after each change.
+  void WatchDisk(bool on) {
+    const std::scoped_lock lock(mutex_);
+    watching_ = on;
+  }
+
+  void UseDisk(std::shared_ptr<test::VolatileStorage> disk) {
+    disk_ = std::move(disk);
+    disk_->after_change = [this](const std::string&, const test::VolatileStorage::Disk& state) {
+      const std::scoped_lock lock(mutex_);
+      if (watching_) moments_.push_back(state);
+    };
+    storage_ = std::make_shared<test::WatchedStorage>(disk_);
+  }
+
+  // At some moment since the watch began. True if that is now.
+  bool CutPower() {
+    WatchDisk(false);
+    std::mt19937 random(random_());  // How much it is asked for depends on other threads.
+    const bool now = moments_.empty() || random() % 3 == 0;
+    const auto loss = static_cast<test::Loss>(random() % 3);
+    history_ += fmt::format("power cut {} it, loss {}\n", now ? "after" : "during", static_cast<int>(loss));
+    auto disk =
+        test::VolatileStorage::AfterPowerCut(now ? disk_->disk() : moments_[random() % moments_.size()], loss, random);
+    table_ = other_ = nullptr;
+    moments_.clear();
+    UseDisk(std::move(disk));
+    Reopen();
+    return now;
   }
 
   void ExpectAgreement() {
@@ -202,16 +276,20 @@ class ModelTest : public TableTest, public testing::WithParamInterface<int> {
     ASSERT_EQ(LinesOf(*Must(table_->GetMany(Batch("id", "[" + asked.substr(1) + "]")))), found);
   }
 
-  void Compact() {
-    history_ += "compact\n";
-    Must((OneIn(4) ? OtherHandle() : table_)->Compact());
+  void FlushOrCompact() {
+    const bool compacts = OneIn(2);
+    const bool crashes = disk_ && OneIn(3);
+    history_ += compacts ? "compact\n" : "flush\n";
+    WatchDisk(crashes);
+    Must(compacts ? AnyHandle()->Compact().status() : AnyHandle()->Flush().status());
+    if (crashes) CutPower();
   }
 
-  // The test removes index files, and nothing else may be wrong.
+  // Index files are removed and damaged, and nothing else may be wrong.
   void ExpectSound() {
     for (const auto& problem : Must(table_->Check({.repair = true})).problems) {
       ASSERT_TRUE(problem.repaired) << problem.message;
-      ASSERT_THAT(problem.message, testing::AnyOf(testing::EndsWith("is missing"), testing::StartsWith("and ")));
+      ASSERT_THAT(problem.message, testing::AnyOf(testing::HasSubstr("/_lechwe/"), testing::StartsWith("and ")));
     }
   }
 
@@ -221,15 +299,25 @@ class ModelTest : public TableTest, public testing::WithParamInterface<int> {
   const bool large_ = GetParam() / 8 % 2 == 1;
   const bool bloom_ = GetParam() / 16 % 2 == 1;
   const bool auto_compact_ = GetParam() % 3 == 0;
+  const bool partitioned_ = GetParam() % 7 == 1 || GetParam() % 7 == 3 || GetParam() % 7 == 4;
+  const int buckets_ = GetParam() % 7 == 4 || GetParam() % 7 == 5 ? 3 : 0;
   const int keys_ = large_ ? 3000 : 6;
   Model model_{ordered_};
   int step_ = 0;
   bool uses_op_ = false;
   std::string history_;
+
+  std::shared_ptr<Table> other_;
+  std::shared_ptr<test::VolatileStorage> disk_;  // Null on a real one.
+  std::mutex mutex_;
+  bool watching_ = false;
+  std::vector<test::VolatileStorage::Disk> moments_;
 };
 
 TEST_P(ModelTest, TheTableAgreesWithAMapAfterEveryStep) {
   const test::BudgetOverride budget(large_ ? 256 << 10 : MemoryBudget());
+  logs_ = GetParam() % 5 != 4;
+  if (GetParam() % 3 != 1) UseDisk(std::make_shared<test::VolatileStorage>());
   const auto type = text_ ? arrow::utf8() : arrow::int32();
   Create({arrow::field("id", type), arrow::field("ts", type), arrow::field("a", arrow::utf8()),
           arrow::field("b", arrow::utf8())},
@@ -237,14 +325,16 @@ TEST_P(ModelTest, TheTableAgreesWithAMapAfterEveryStep) {
           ordered_ ? "ts" : "",
           {{"delta.checkpointInterval", "7"},
            {"lechwe.index", bloom_ ? "bloom" : "record"},
-           {"lechwe.autoCompact", auto_compact_ ? "true" : "false"}}});
+           {"lechwe.autoCompact", auto_compact_ ? "true" : "false"}},
+          partitioned_ ? Lines{"b"} : Lines{},
+          buckets_});
   for (step_ = 0; step_ < (large_ ? 10 : 150) && !HasFailure(); ++step_) {
     WriteSomething();
-    if (OneIn(large_ ? 5 : 15)) Compact();
+    if (OneIn(large_ ? 3 : 8)) FlushOrCompact();
     std::error_code raced;  // With a compaction in the background.
     if (OneIn(20)) std::filesystem::remove_all(folder_ / "_lechwe", raced);
     if (OneIn(large_ ? 8 : 40)) ExpectSound();
-    if (OneIn(6)) Reopen();
+    if (OneIn(10)) Reopen();
     if (!HasFailure()) ExpectAgreement();
   }
   EXPECT_FALSE(HasFailure()) << "seed " << GetParam() << ", after:\n" << history_;

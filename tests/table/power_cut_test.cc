@@ -1,4 +1,5 @@
 // Plays one history, keeps the disk as it was after each call that changed it, and cuts the power at each of those.
+// Then plays it once for each call, with that call failing.
 #include <fmt/format.h>
 
 #include <atomic>
@@ -32,23 +33,51 @@ class PowerCutTest : public TableTest {
     std::vector<int> deleted;  // Each at ts 50.
   };
 
-  void PlayHistory() {
+  void RecordHistory() {
+    disk_->slow_syncs = true;
     disk_->after_change = [this](const std::string& call, const VolatileStorage::Disk& disk) { NoteCut(call, disk); };
+    PlayHistory();
+  }
+
+  // Each step that fails is noted as a cut, and tried again. Gives whether the history has that many calls.
+  bool PlayWithFailures(int first_call, int count) {
+    disk_ = std::make_shared<VolatileStorage>();
+    cuts_.clear();
+    replaying_ = true;
+    const auto calls = std::make_shared<int>(0);
+    failing_ = [=](const std::string& call, const std::string& path) {
+      const int number = (*calls)++;
+      return number >= first_call && number < first_call + count ? Error(ErrorKind::kIo, "{} of {} failed", call, path)
+                                                                 : Status::OK();
+    };
+    PlayHistory();
+    NoteCut("the whole history", disk_->disk());
+    return *calls > first_call;
+  }
+
+  void PlayHistory() {
+    begun_ = 0;
+    acknowledged_ = -1;
+    deleted_.clear();
+    logs_ = true;
     storage_ = std::make_shared<test::WatchedStorage>(disk_);
     Create({arrow::field("id", arrow::int64()), arrow::field("ts", arrow::int64()), arrow::field("a", arrow::utf8()),
             arrow::field("b", arrow::utf8())},
            {{"id"}, "ts", {{"delta.checkpointInterval", "5"}, {"lechwe.autoCompact", "false"}}});
     Acknowledge();
+    storage_->Watch(failing_);
 
     Write(WriteKind::kInsert, Batch("", R"([[1, 1, "a", "b"], [2, 1, "a", "b"], [3, 1, "a", "b"], [4, 1, "a", "b"]])"));
     Write(WriteKind::kUpsert, Batch("", R"([[2, 2, "c", "d"], [5, 2, "c", "d"], [6, 2, "c", "d"]])"));
     Write(WriteKind::kUpdate, Batch("id,b", R"([[3, "part"], [5, "part"]])"));
+    Persist([&] { return table_->Flush().status(); });
     DeleteKey(1);
     DeleteKey(7);  // It has no row, so this leaves only a tombstone.
     WriteMoreThanMemory();
-    for (const int id : {2, 100, 101, 102, 103}) DeleteKey(id);  // Enough for tombstones to be merged.
-    ASSERT_GT(Must(table_->Compact()).dead_rows_dropped, 0);
-    NoteCut("the compaction", disk_->disk());
+    for (const int id : {2, 100, 101, 102, 103}) DeleteKey(id, true);  // Enough for tombstones to be merged.
+    Write(WriteKind::kUpsert, Batch("id,ts,a", fmt::format(R"([[9, 1, "{:y<40000}"]])", "")));  // The log has to grow.
+    Persist([&] { return table_->Compact().status(); });
+    if (!replaying_) NoteCut("the compaction", disk_->disk());
     Write(WriteKind::kUpsert, Batch("id,ts,a", R"([[4, 9, "last"], [8, 9, "last"]])"));
     table_.reset();
   }
@@ -81,18 +110,40 @@ class PowerCutTest : public TableTest {
 
   void Acknowledge() {
     acknowledged_ = begun_.load();
+    if (replaying_) return;
     NoteCut("the acknowledgement", disk_->disk());
     contents_.push_back({Scan(), deleted_});
   }
 
-  void Write(WriteKind kind, Rows rows) {
-    Must(table_->Write(kind, std::move(rows), {.mark = {{"history", ++begun_}}}));
-    Acknowledge();
+  void Persist(const std::function<Status()>& step) {
+    for (int tries = 0;; ++tries) {
+      const Status status = step();
+      if (status.ok()) return;
+      Require(replaying_ && tries < 5 && (Is(status, ErrorKind::kIo) || Is(status, ErrorKind::kOutcomeUnknown)),
+              status.ToString());
+      doubtful_ = doubtful_ || Is(status, ErrorKind::kOutcomeUnknown);
+      cuts_.push_back({status.message(), disk_->disk(), acknowledged_, doubtful_ ? begun_ : acknowledged_});
+    }
   }
 
-  void DeleteKey(int id) {
+  void Write(WriteKind kind, const std::vector<InputBatch>& batches, bool commit = false) {
+    const WriteOptions options{.mark = {{"history", ++begun_}}, .commit = commit};
+    doubtful_ = false;
+    Persist([&] {
+      const auto report =
+          table_->Write(kind, std::unique_ptr<RowSource>(std::make_unique<BatchList>(batches)), options);
+      Require(!report.ok() || !report->already_applied || doubtful_, "a write that failed is in the table");
+      return report.status();
+    });
+    Acknowledge();
+  }
+  void Write(WriteKind kind, const std::shared_ptr<arrow::RecordBatch>& rows, bool commit = false) {
+    Write(kind, std::vector<InputBatch>{{rows}}, commit);
+  }
+
+  void DeleteKey(int id, bool commit = false) {
     deleted_.push_back(id);
-    Write(WriteKind::kDelete, Batch("id,ts", fmt::format("[[{}, 50]]", id)));
+    Write(WriteKind::kDelete, Batch("id,ts", fmt::format("[[{}, 50]]", id)), commit);
   }
 
   void WriteMoreThanMemory() {
@@ -101,7 +152,7 @@ class PowerCutTest : public TableTest {
     for (int id = 115; id >= 100; --id) {
       batches.push_back({Batch("id,ts,a", fmt::format(R"([[{0}, 3, "{0:x<6000}"], [6, {0}, "{0}"]])", id))});
     }
-    Write(WriteKind::kUpsert, std::unique_ptr<RowSource>(std::make_unique<BatchList>(std::move(batches))));
+    Write(WriteKind::kUpsert, batches);
   }
 
   static void Repair(const Table& table) {
@@ -134,13 +185,17 @@ class PowerCutTest : public TableTest {
   std::mutex mutex_;
   std::atomic<int> acknowledged_ = -1;
   std::atomic<int> begun_ = 0;
+  std::function<Status(const std::string& call, const std::string& path)> failing_;
+  bool replaying_ = false;
+  bool doubtful_ = false;  // The write under way has had an unknown outcome.
   std::vector<int> deleted_;
   std::vector<Contents> contents_;  // After each write.
 };
 
 TEST_F(PowerCutTest, EveryAcknowledgedWriteSurvivesAndTheOneInFlightIsWholeOrAbsent) {
-  PlayHistory();
-  for (const char* kind : {".spill", ".checkpoint.parquet", "_last_checkpoint", ".bin", ".run", ".tombstones"}) {
+  RecordHistory();
+  for (const char* kind :
+       {".spill", ".checkpoint.parquet", "_last_checkpoint", ".bin", ".run", ".tombstones", ".log"}) {
     EXPECT_TRUE(std::ranges::any_of(cuts_, [&](const Cut& cut) { return cut.after.ends_with(kind); })) << kind;
   }
   RecordProperty("cuts", static_cast<int>(cuts_.size()));
@@ -149,8 +204,29 @@ TEST_F(PowerCutTest, EveryAcknowledgedWriteSurvivesAndTheOneInFlightIsWholeOrAbs
 
 TEST_F(PowerCutTest, TheLossShowsWhenTheSyncOfNewFilesIsTakenOut) {
   disk_->finish_syncs = false;
-  PlayHistory();
+  RecordHistory();
   EXPECT_THAT(FirstFault(), testing::ContainsRegex("part-.*parquet"));
+}
+
+TEST_F(PowerCutTest, TheLossShowsWhenTheSyncOfTheLogIsTakenOut) {
+  disk_->edits_sync = false;
+  RecordHistory();
+  EXPECT_THAT(
+      FirstFault(),
+      testing::HasSubstr("with 1 writes acknowledged and all of the unsynced changes lost: the table has 0 writes"));
+}
+
+// A second failure meets whatever was cleaning up after the first.
+TEST_F(PowerCutTest, WhicheverCallFailsNoPartOfAFailedWriteStaysAndTheRestGoOn) {
+  PlayHistory();
+  int failed_steps = 0;
+  int call = 0;
+  for (; PlayWithFailures(call / 2, 1 + call % 2 * 2); ++call) {
+    failed_steps += static_cast<int>(cuts_.size()) - 1;
+    ASSERT_EQ(FirstFault(), "") << "from call " << call / 2;
+  }
+  RecordProperty("calls", call / 2);
+  EXPECT_GT(failed_steps, 100);
 }
 
 }  // namespace
