@@ -59,6 +59,9 @@ class Handle:
         batch: int,
         commit: bool,
     ) -> tuple[int, int, int, int, int, bool, int | None]: ...
+    def _write_row(
+        self, kind: WriteKind, row: dict[str, Any], replace: bool, writer: str | None, batch: int
+    ) -> tuple[int, int, int, int, int, bool, int | None] | None: ...
     def _scan(self, columns: list[str], where: str, limit: int | None, from_key: object, to_key: object) -> Cursor: ...
     def _alter(
         self,

@@ -192,6 +192,14 @@ class Table(_native.Handle):
             raise InvalidInputError("writer and batch go together: give both or neither")
         replace, commit = _flag("replace", replace), _flag("commit", commit)
         mark = (None, 0) if writer is None else (_text("writer", writer), _count("batch", batch))
+        row = rows[0] if type(rows) is list and len(rows) == 1 else rows
+        if (
+            type(row) is dict
+            and op_column is None
+            and not commit
+            and (done := self._write_row(kind, row, replace, *mark))
+        ):
+            return WriteReport(*done)
         return WriteReport(*self._write(kind, *rows_input(rows), replace, _text("op_column", op_column), *mark, commit))
 
     def get_many(self, keys: object) -> Result:

@@ -138,4 +138,20 @@ void PrepareCells() {
 
 Result<Cell> ReadCell(nb::handle object, const arrow::DataType& column) { return Read(object, column, false); }
 
+std::optional<Value> PlainValue(const Cell& cell, const arrow::DataType& column) {
+  const Type::type id = column.id();
+  if (cell.kind == CellKind::kNull) return Value();
+  if (cell.kind == CellKind::kText || (cell.kind == CellKind::kBytes && id == Type::BINARY))
+    return Value(std::string(cell.bytes));
+  if (cell.kind == CellKind::kBool && id == Type::BOOL) return Value(cell.word != 0);
+  if (cell.kind == CellKind::kReal && arrow::is_floating(id)) return Value(std::bit_cast<double>(cell.word));
+  if ((cell.kind == CellKind::kInteger && (arrow::is_numeric(id) || id == Type::DECIMAL128)) ||
+      (cell.kind == CellKind::kDate && id == Type::DATE32) ||
+      (cell.kind == CellKind::kZoneless && id == Type::TIMESTAMP) ||
+      (cell.kind == CellKind::kInstant && IsInstant(column))) {
+    return Value(cell.word);
+  }
+  return std::nullopt;
+}
+
 }  // namespace lechwe::python

@@ -4,9 +4,11 @@
 #include <arrow/type_fwd.h>
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "errors.h"
+#include "lechwe/value.h"
 
 namespace lechwe::python {
 
@@ -36,5 +38,8 @@ void PrepareCells();
 
 // `column` settles what has no Arrow type of its own: a UUID, a Decimal, a dict that stands for a map.
 Result<Cell> ReadCell(nb::handle object, const arrow::DataType& column);
+
+// The cell as Table takes it, unless the column needs more to judge it than a Value can say.
+std::optional<Value> PlainValue(const Cell& cell, const arrow::DataType& column);
 
 }  // namespace lechwe::python

@@ -19,6 +19,7 @@
 #include "layout.h"
 #include "lechwe/table.h"
 #include "point_read.h"
+#include "point_write.h"
 #include "schema/definition.h"
 #include "schema/types.h"
 #include "source.h"
@@ -96,6 +97,19 @@ std::shared_ptr<Table> DestroyedWithoutGil(std::shared_ptr<Table> table) {
           }};
 }
 
+WriteOptions OptionsOf(bool replace, std::optional<std::string> writer, int64_t batch, bool commit,
+                       Interruption& interruption) {
+  WriteOptions options{.replace = replace, .commit = commit};
+  if (writer) options.mark = WriterMark{.writer = *std::move(writer), .batch = batch};
+  options.on_progress = [&interruption](const WriteProgress&) { return interruption.KeepGoing(); };
+  return options;
+}
+
+nb::tuple TupleOf(const WriteReport& report) {
+  return nb::make_tuple(report.inserted, report.updated, report.deleted, report.stale, report.missing,
+                        report.already_applied, report.version);
+}
+
 // The GIL guards the members. A call works on its own copy of each pointer, since another thread may close the table.
 class Handle {
  public:
@@ -165,12 +179,26 @@ class Handle {
     arrow::FieldVector fields = Schema()->fields();
     if (!op_column.empty()) fields.push_back(arrow::field(op_column, arrow::utf8()));
     auto source = SourceOf(items, resident, std::move(fields), interruption);
-    WriteOptions options{.replace = replace, .op_column = std::move(op_column), .commit = commit};
-    if (writer) options.mark = WriterMark{.writer = *std::move(writer), .batch = batch};
-    options.on_progress = [&](const WriteProgress&) { return interruption.KeepGoing(); };
-    const auto report = interruption.Finish(WithoutGil([&] { return table->Write(kind, std::move(source), options); }));
-    return nb::make_tuple(report.inserted, report.updated, report.deleted, report.stale, report.missing,
-                          report.already_applied, report.version);
+    WriteOptions options = OptionsOf(replace, std::move(writer), batch, commit, interruption);
+    options.op_column = std::move(op_column);
+    return TupleOf(interruption.Finish(WithoutGil([&] { return table->Write(kind, std::move(source), options); })));
+  }
+
+  // None, with nothing written, if the dict must take the way of Write.
+  nb::object WriteRow(WriteKind kind, const nb::dict& dict, bool replace, std::optional<std::string> writer,
+                      int64_t batch) {
+    const auto table = Opened();
+    auto reader = row_reader_;
+    // This call waits for no writer, so the GIL can be kept.
+    if (auto schema = table->schema(); !reader || !reader->Serves(schema))
+      row_reader_ = reader = std::make_shared<RowReader>(std::move(schema));
+    const std::optional<Row> row = reader->Read(dict);
+    if (!row) return nb::none();
+    Interruption interruption;
+    const WriteOptions options = OptionsOf(replace, std::move(writer), batch, false, interruption);
+    Result<WriteReport> report = WithoutGil([&] { return table->Write(kind, *row, options); });
+    if (Is(report.status(), ErrorKind::kInvalidInput)) return nb::none();  // To be judged as any other input is.
+    return TupleOf(interruption.Finish(std::move(report)));
   }
 
   Cursor Scan(std::vector<std::string> columns, std::string where, std::optional<int64_t> limit, nb::handle from,
@@ -269,6 +297,7 @@ class Handle {
   std::shared_ptr<Table> table_;
   arrow::FieldVector key_columns_;
   std::shared_ptr<const RowMaker> row_maker_;
+  std::shared_ptr<RowReader> row_reader_;
 };
 
 nb::dict DescribeTable(const Handle& handle) {
@@ -330,6 +359,7 @@ void Define(nb::module_& module) {
       .def("_get_many", &Handle::GetMany)
       .def("_write", &Handle::Write, "kind"_a, "items"_a, "resident"_a, "replace"_a, "op_column"_a, "writer"_a.none(),
            "batch"_a, "commit"_a)
+      .def("_write_row", &Handle::WriteRow, "kind"_a, "row"_a, "replace"_a, "writer"_a.none(), "batch"_a)
       .def("_scan", &Handle::Scan, "columns"_a, "where"_a, "limit"_a.none(), "from_key"_a.none(), "to_key"_a.none())
       .def("flush", &Handle::Flush, "Commits the rows that wait in the write-ahead log, and gives their version.")
       .def("_alter", &Handle::Alter)

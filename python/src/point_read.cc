@@ -33,17 +33,8 @@ Result<Value> ConformObject(nb::handle object, const std::shared_ptr<arrow::Data
 
 Result<Value> ReadKeyValue(nb::handle object, const std::shared_ptr<arrow::DataType>& type) {
   ARROW_ASSIGN_OR_RAISE(const Cell cell, ReadCell(object, *type));
-  const Type::type id = type->id();
   if (cell.kind == CellKind::kNull) return InvalidInput("a key cannot be None");
-  if (cell.kind == CellKind::kText || (cell.kind == CellKind::kBytes && id == Type::BINARY)) {
-    return Value(std::string(cell.bytes));
-  }
-  if ((cell.kind == CellKind::kInteger && arrow::is_integer(id)) ||
-      (cell.kind == CellKind::kDate && id == Type::DATE32) ||
-      (cell.kind == CellKind::kZoneless && id == Type::TIMESTAMP) ||
-      (cell.kind == CellKind::kInstant && IsInstant(*type))) {
-    return Value(cell.word);
-  }
+  if (std::optional<Value> plain = PlainValue(cell, *type)) return *std::move(plain);
   return ConformObject(object, type);
 }
 
