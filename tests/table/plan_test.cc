@@ -57,12 +57,12 @@ TEST(PlanUpkeep, RewritesTheDeadestFileOnceItsPlaceIsHalfDeadOrItIsThreeQuarters
   EXPECT_EQ(Plan({{kFileRows, kFileRows}, {kFileRows, 250'000}}), std::set<size_t>{1});
 }
 
-TEST(PlanUpkeep, MergesLargeFilesOnceEightCoverOneKey) {
-  std::vector<File> files(7, {kFileRows, kFileRows, 10, 50});
+TEST(PlanUpkeep, MergesLargeFilesOnceSixteenCoverOneKey) {
+  std::vector<File> files(15, {kFileRows, kFileRows, 10, 50});
   files.push_back({kFileRows, kFileRows, 51, 60});
   EXPECT_THAT(Plan(files), testing::IsEmpty());
   files.push_back({kFileRows, kFileRows, 0, 10});
-  EXPECT_EQ(Plan(files), (std::set<size_t>{0, 1, 2, 3, 4, 5, 6, 8}));
+  EXPECT_EQ(Plan(files), (std::set<size_t>{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 16}));
 }
 
 TEST(PlanUpkeep, CopiesEachRowOnlyAFewTimesAndKeepsFilesFew) {

@@ -51,8 +51,9 @@ struct CompactionJob {
   std::vector<Merge> merges;
 };
 
-// How many large files of a place may cover one key.
-inline constexpr size_t kMostOverlap = 7;
+// How many large files of a place may cover one key. The index merges its runs for itself, so overlap costs only
+// filters on the key, while undoing it copies every row once more.
+inline constexpr size_t kMostOverlap = 15;
 
 // The merges that pay best, or none if none pays. Each job leaves less to do, so taking them in turn comes to an end.
 // `file_rows` is the most that a new file holds. Overlaps are found only among files whose keys are known.
