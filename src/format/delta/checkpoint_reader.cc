@@ -168,8 +168,8 @@ class CheckpointReader {
   }
 
   void Finish() {
-    if (!ordered_) std::ranges::stable_sort(adds_, {}, &AddFile::modified);
-    for (AddFile& add : adds_) state_.Apply(std::move(add));
+    if (!ordered_) std::ranges::stable_sort(adds_, {}, [](const AddFilePtr& add) { return add->modified; });
+    state_.Apply(std::move(adds_));
   }
 
  private:
@@ -222,7 +222,7 @@ class CheckpointReader {
       if (!column.Read(row, action)) return Corrupt("an action lacks a required field");
       if constexpr (std::is_same_v<Action, AddFile>) {
         if (!action.stats) action.stats = parsed.ToText(row);
-        adds_.push_back(std::move(action));
+        adds_.push_back(std::make_shared<AddFile>(std::move(action)));
       } else {
         state_.Apply(std::move(action));
       }
@@ -233,7 +233,7 @@ class CheckpointReader {
   static bool AllNull(const arrow::Array& array) { return array.null_count() == array.length(); }
 
   LogState& state_;
-  std::vector<AddFile> adds_;  // Held back to be put in order, and so that no remove can cancel one.
+  std::vector<AddFilePtr> adds_;  // Held back to be put in order, and so that no remove can cancel one.
   bool ordered_ = false;
 };
 

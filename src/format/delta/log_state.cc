@@ -1,7 +1,7 @@
 #include "format/delta/log_state.h"
 
 #include <algorithm>
-#include <iterator>
+#include <bit>
 #include <ranges>
 #include <unordered_set>
 #include <utility>
@@ -10,6 +10,11 @@
 
 namespace lechwe::delta {
 namespace {
+
+uint32_t HashOfPath(std::string_view uri) {
+  const std::hash<std::string_view> hash;
+  return static_cast<uint32_t>(IsCanonical(uri) ? hash(uri) : hash(CanonicalPath(uri)));
+}
 
 struct LogicalFileHash {
   size_t operator()(const RemoveFile* file) const {
@@ -26,8 +31,8 @@ struct SameLogicalFile {
 
 }  // namespace
 
-LogState::LogState(TableActions table, const std::vector<AddFilePtr>& files) : table_(std::move(table)) {
-  for (const AddFilePtr& add : files) Place(add);
+LogState::LogState(TableActions table, std::vector<AddFilePtr> files) : table_(std::move(table)) {
+  Apply(std::move(files));
 }
 
 void LogState::Apply(Protocol protocol) { table_.protocol = std::make_shared<Protocol>(std::move(protocol)); }
@@ -50,28 +55,61 @@ void LogState::Apply(Domain domain) {
 
 void LogState::Apply(AddFile add) { Place(std::make_shared<AddFile>(std::move(add))); }
 
+void LogState::Apply(std::vector<AddFilePtr> adds) {
+  Reserve(files_.size() + adds.size());
+  for (AddFilePtr& add : adds) Place(std::move(add));
+}
+
 void LogState::Apply(RemoveFile remove) {
-  if (const std::optional<size_t> place = Find(remove)) files_[*place] = nullptr;
+  if (const std::optional<size_t> place = Find(remove)) files_[*place].live = false;
   if (keep_ == Removes::kKeep) removes_.push_back(std::move(remove));
 }
 
+void LogState::Reserve(size_t files) {
+  if (2 * files <= slots_.size()) return;
+  for (const Slot& slot : std::exchange(slots_, std::vector<Slot>(std::bit_ceil(2 * files)))) {
+    if (slot.file == 0) continue;
+    size_t place = slot.hash & (slots_.size() - 1);
+    while (slots_[place].file != 0) place = (place + 1) & (slots_.size() - 1);
+    slots_[place] = slot;
+  }
+}
+
+size_t LogState::SlotOf(std::string_view uri, uint32_t hash) const {
+  for (size_t place = hash & (slots_.size() - 1);; place = (place + 1) & (slots_.size() - 1)) {
+    const Slot& slot = slots_[place];
+    if (slot.file == 0) return place;
+    if (slot.hash != hash) continue;
+    const std::string& other = files_[slot.file - 1].add->path;
+    if (other == uri || CanonicalPath(other) == CanonicalPath(uri)) return place;
+  }
+}
+
 void LogState::Place(AddFilePtr add) {
-  const auto [place, is_new] = places_.try_emplace(CanonicalPath(add->path), files_.size());
-  if (is_new) files_.emplace_back();
-  files_[place->second] = std::move(add);
+  Reserve(files_.size() + 1);
+  const uint32_t hash = HashOfPath(add->path);
+  Slot& slot = slots_[SlotOf(add->path, hash)];
+  if (slot.file == 0) {
+    files_.emplace_back();
+    slot = {hash, static_cast<uint32_t>(files_.size())};
+  }
+  files_[slot.file - 1] = {std::move(add)};
 }
 
 std::optional<size_t> LogState::Find(const RemoveFile& remove) const {
-  const auto place = places_.find(CanonicalPath(remove.path));
-  if (place == places_.end()) return std::nullopt;
-  const AddFilePtr& live = files_[place->second];
-  if (!live || !SameVector(live->vector, remove.vector)) return std::nullopt;
-  return place->second;
+  const Slot& slot = slots_[SlotOf(remove.path, HashOfPath(remove.path))];
+  if (slot.file == 0) return std::nullopt;
+  const File& file = files_[slot.file - 1];
+  if (!file.live || !SameVector(file.add->vector, remove.vector)) return std::nullopt;
+  return slot.file - 1;
 }
 
 std::vector<AddFilePtr> LogState::LiveFiles() const {
   std::vector<AddFilePtr> live;
-  std::ranges::copy_if(files_, std::back_inserter(live), [](const AddFilePtr& add) { return add != nullptr; });
+  live.reserve(files_.size());
+  for (const File& file : files_) {
+    if (file.live) live.push_back(file.add);
+  }
   return live;
 }
 

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -30,13 +30,14 @@ class LogState {
  public:
   explicit LogState(Removes removes) : keep_(removes) {}
   // Continues from an earlier version.
-  LogState(TableActions table, const std::vector<AddFilePtr>& files);
+  LogState(TableActions table, std::vector<AddFilePtr> files);
 
   void Apply(Protocol protocol);
   void Apply(Metadata metadata);
   void Apply(Transaction transaction);
   void Apply(Domain domain);
   void Apply(AddFile add);
+  void Apply(std::vector<AddFilePtr> adds);
   void Apply(RemoveFile remove);
   void Apply(Sidecar sidecar) { sidecars_.push_back(std::move(sidecar)); }
   void Apply(ChangeFile file) { change_files_.push_back(std::move(file.path)); }
@@ -56,14 +57,27 @@ class LogState {
   std::vector<const RemoveFile*> RemovesSince(int64_t since) const;
 
  private:
+  struct File {
+    AddFilePtr add;  // The last with its path.
+    bool live = true;
+  };
+  struct Slot {
+    uint32_t hash = 0;
+    uint32_t file = 0;  // Counts from 1, and is zero in a free slot.
+  };
+
+  void Reserve(size_t files);
+  // The slot of the file with that path, or else the free one that it would take.
+  size_t SlotOf(std::string_view uri, uint32_t hash) const;
   void Place(AddFilePtr add);
   // The place of the live file that `remove` names.
   std::optional<size_t> Find(const RemoveFile& remove) const;
 
   Removes keep_ = Removes::kSkip;
   TableActions table_;
-  std::vector<AddFilePtr> files_;                   // Null where a file has been removed.
-  std::unordered_map<std::string, size_t> places_;  // By canonical path.
+  std::vector<File> files_;
+  // Open addressing by canonical path. A node and a string for each file would make large tables slow to open.
+  std::vector<Slot> slots_ = std::vector<Slot>(16);
   std::vector<RemoveFile> removes_;
   std::vector<Sidecar> sidecars_;
   std::vector<std::string> change_files_;

@@ -3,7 +3,6 @@
 #include <arrow/util/string.h>
 #include <arrow/util/uri.h>
 
-#include <algorithm>
 #include <filesystem>
 
 namespace lechwe::delta {
@@ -36,9 +35,9 @@ std::string CanonicalPath(std::string_view uri) {
 }
 
 Status CheckInsideTable(std::string_view path) {
-  const auto parts = arrow::internal::SplitString(path, '/');
-  const bool climbs = std::ranges::find(parts, "..") != parts.end();
-  if (climbs || parts.front().empty() || path.find('\0') != std::string_view::npos) return Outside(path);
+  const bool climbs =
+      path == ".." || path.starts_with("../") || path.ends_with("/..") || path.find("/../") != std::string_view::npos;
+  if (climbs || path.empty() || path.front() == '/' || path.find('\0') != std::string_view::npos) return Outside(path);
   return Status::OK();
 }
 

@@ -13,6 +13,9 @@ std::string EncodeUri(std::string_view path);
 std::string DecodeUri(std::string_view uri);
 // The same for the same file, though writers differ in what they escape and in whether they write "file:".
 std::string CanonicalPath(std::string_view uri);
+inline bool IsCanonical(std::string_view uri) {
+  return uri.find('%') == std::string_view::npos && !uri.starts_with("file:/");
+}
 
 // Refuses a decoded path that could lead out of the table's folder.
 Status CheckInsideTable(std::string_view path);

@@ -183,6 +183,8 @@ Result<std::shared_ptr<DeltaSnapshot>> MakeSnapshot(const std::shared_ptr<Storag
   for (const auto& [app, transaction] : table.transactions) snapshot->Record(transaction);
 
   const SegmentMaker maker(storage, snapshot->definition, previous);
+  snapshot->segments.reserve(adds.size());
+  snapshot->adds.reserve(adds.size());
   for (AddFilePtr& add : adds) {
     Result<Segment> segment = maker.Make(add);
     if (!segment.ok()) return At(storage->location() + ": data file " + add->path, segment.status());

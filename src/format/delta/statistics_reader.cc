@@ -154,6 +154,14 @@ std::string WidenStatistics(const std::optional<std::string>& stats, int64_t row
 }
 
 std::optional<int64_t> ReadRowCount(const AddFile& add) {
+  // Most writers put it first, and every opening asks this of every file.
+  constexpr std::string_view kStart = R"({"numRecords":)";
+  if (add.stats && add.stats->starts_with(kStart)) {
+    int64_t count = -1;
+    const char* end =
+        std::from_chars(add.stats->data() + kStart.size(), add.stats->data() + add.stats->size(), count).ptr;
+    if (count >= 0 && (*end == ',' || *end == '}')) return count;
+  }
   std::optional<int64_t> rows;
   AllStatistics(add.stats, [&](std::string_view key, ondemand::value& value) {
     if (key != "numRecords") return true;
