@@ -28,10 +28,9 @@ TYPES = [
     "timestamptz",
     "int[]",
 ]
-VALUES = [
-    None, True, 1, 300, 2**53 + 1, 2**70, 0.1, 1.0, 1e300, Decimal("1.25"), Decimal("1.255"), "1", "true", "2024-03-01", "", "\ud800",
-    b"\xff", dt.date(2024, 3, 1), dt.datetime(2024, 3, 1, 12), dt.datetime(2024, 3, 1, tzinfo=dt.UTC), uuid.UUID(int=7), np.int16(5), [1],
-]  # fmt: skip
+NUMBERS = [True, 1, 300, 2**53 + 1, 2**70, 0.1, 1.0, 1e300, Decimal("1.25"), Decimal("1.255"), np.int16(5)]
+TIMES = [dt.date(2024, 3, 1), dt.datetime(2024, 3, 1, 12), dt.datetime(2024, 3, 1, tzinfo=dt.UTC)]
+VALUES = [None, *NUMBERS, *TIMES, "1", "true", "2024-03-01", "", "\ud800", b"\xff", uuid.UUID(int=7), [1]]
 
 
 def run(script, folder):
