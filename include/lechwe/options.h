@@ -21,8 +21,14 @@ struct TabletRange {
   Value to;    // Excluded.
 };
 
+// What becomes of a file when some of its rows are updated or deleted.
+enum class Mode : uint8_t {
+  kMergeOnRead,  // They are marked dead.
+  kCopyOnWrite,  // It is rewritten without them. Slower, but any reader can read the table.
+};
+
 struct CreateOptions {
-  std::vector<std::string> key;  // One or more columns.
+  std::vector<std::string> key;  // Without one, rows can only be added, overwritten, and deleted by a condition.
   std::string order_by;          // Optional. Of two writes to a key, the one with the greater value here wins.
   std::map<std::string, std::string> properties;
 
@@ -31,6 +37,18 @@ struct CreateOptions {
   std::vector<std::string> bucket_by;     // The key columns to hash. Empty for all of them.
   std::vector<TabletRange> ranges;        // Optional. Each is a tablet, and a row outside them all is refused.
   std::string range_by;                   // The key column that they are of. Empty for the first.
+  Mode mode = Mode::kMergeOnRead;
+};
+
+// A change to one column or nested field, which rewrites no file.
+struct SchemaChange {
+  enum class Kind : uint8_t { kAdd, kDrop, kRename, kWiden, kSetDefault };
+
+  Kind kind = Kind::kAdd;
+  // Names, from the column down. "element" steps into a list, and "key" or "value" into a map.
+  std::vector<std::string> path;
+  std::shared_ptr<arrow::DataType> type;  // To add, or to widen to.
+  std::string text;                       // The new name, or the default in SQL. Empty removes a default.
 };
 
 // What Table::Alter changes, in one commit.
@@ -39,13 +57,16 @@ struct Alteration {
   std::vector<std::string> unset;
   std::vector<TabletRange> drop_ranges;  // Their rows are deleted.
   std::vector<TabletRange> add_ranges;
+  std::vector<SchemaChange> columns;  // In turn.
+  std::optional<Mode> mode;
 };
 
 enum class WriteKind : uint8_t {
   kInsert,  // Fails on a live key. Ignores order values and tombstones.
   kUpdate,  // Fails on a missing key.
   kUpsert,
-  kDelete,  // Needs only the key columns, and the order column if the rows have one.
+  kDelete,     // Needs only the key columns, and the order column if the rows have one.
+  kOverwrite,  // An upsert into a table that has first lost its rows and tombstones.
 };
 
 // Makes a write safe to send twice: a batch number at or below the writer's last one is skipped.
@@ -63,7 +84,10 @@ struct WriteOptions {
   bool replace = false;   // An absent column becomes NULL instead of keeping its stored value.
   std::string op_column;  // Optional. A column of the input in which "d" or "delete" marks a delete.
   std::optional<WriterMark> mark;
-  bool commit = false;  // Makes a version at once, even for a write small enough for the write-ahead log.
+  bool commit = false;           // Makes a version at once, even for a write small enough for the write-ahead log.
+  bool add_columns = false;      // Adds the columns and nested fields that the table lacks, instead of refusing them.
+  bool delete_missing = false;   // With an upsert: also deletes the keys that the input lacks.
+  bool only_partitions = false;  // With an overwrite: only the partitions that the input has rows for lose theirs.
   // Optional. Called now and then on the writing thread; returning false cancels the write.
   std::function<bool(const WriteProgress&)> on_progress;
 };
@@ -91,6 +115,7 @@ struct ScanOptions {
   std::string where;                 // Optional. A SQL condition.
   std::optional<KeyRange> keys;      // If set, rows come in key order.
   std::optional<int64_t> limit;
+  bool read_optimized = false;  // The last version alone, without the writes that wait in the write-ahead log.
 };
 
 struct CompactOptions {
@@ -158,6 +183,10 @@ struct TableInfo {
   std::vector<TabletRange> ranges;
   bool write_ahead_log = false;  // Whether small writes go to one here.
   int64_t unflushed_rows = 0;    // Keys whose last change waits in the log. `rows` counts those changes too.
+  Mode mode = Mode::kMergeOnRead;
+  std::map<std::string, std::string> defaults;  // By column, in SQL.
+  std::map<std::string, int64_t> tags;
+  int64_t oldest_version = 0;    // Earlier ones have been given up by a vacuum, unless they have a tag.
   std::string flush_error;       // Why this handle's last automatic flush failed, if it did.
   std::string compaction_error;  // Why this handle's last automatic compaction failed, if it did.
 };

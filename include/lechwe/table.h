@@ -7,11 +7,15 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
+#include <vector>
 
+#include "lechwe/adoption.h"
 #include "lechwe/error.h"
+#include "lechwe/history.h"
 #include "lechwe/options.h"
 #include "lechwe/row_source.h"
 #include "lechwe/value.h"
@@ -29,7 +33,9 @@ class Table {
   static arrow::Result<std::shared_ptr<Table>> Create(const std::string& location,
                                                       const std::shared_ptr<arrow::Schema>& schema,
                                                       const CreateOptions& options);
-  static arrow::Result<std::shared_ptr<Table>> Open(const std::string& location);
+  static arrow::Result<std::shared_ptr<Table>> Open(const std::string& location, const OpenOptions& options = {});
+  // Gives a Delta table, or a folder of Parquet files, a key, without rewriting its data.
+  static arrow::Result<AdoptReport> Adopt(const std::string& location, const AdoptOptions& options);
 
   // Applies all the rows or none, as if one at a time and in order, and is durable once it succeeds. Columns match
   // by name, in any case; an absent one keeps its stored value. The input may be larger than memory.
@@ -51,6 +57,12 @@ class Table {
   arrow::Result<WriteReport> Delete(Rows keys, const WriteOptions& options = {}) {
     return Write(WriteKind::kDelete, std::move(keys), options);
   }
+
+  arrow::Result<WriteReport> Overwrite(Rows rows, const WriteOptions& options = {}) {
+    return Write(WriteKind::kOverwrite, std::move(rows), options);
+  }
+  // Deletes the rows for which a SQL condition holds, in one commit.
+  arrow::Result<WriteReport> DeleteWhere(const std::string& condition, const WriteOptions& options = {});
 
   // Takes one value for each key column; text is parsed as the column's type. Null if the key has no live row.
   arrow::Result<std::shared_ptr<const Row>> Get(std::span<const Value> key) const;
@@ -82,6 +94,26 @@ class Table {
   // Writers go on meanwhile. The copy does not open as a table until it is whole.
   arrow::Result<BackupReport> Backup(const std::string& target);
 
+  // The commits that the table still has a record of, newest first.
+  arrow::Result<std::vector<HistoryEntry>> History(std::optional<int64_t> limit = std::nullopt) const;
+
+  // Streams what each version did to the rows, in order of version. It has the table's columns, and then _change_type,
+  // _commit_version and _commit_timestamp, as Delta's change feed does. The reader may outlive the Table.
+  arrow::Result<std::shared_ptr<arrow::RecordBatchReader>> Changes(const ChangesOptions& options) const;
+
+  // Names a version, by default one with every write so far, and keeps it from vacuums. Gives the version.
+  arrow::Result<int64_t> Tag(const std::string& name, std::optional<int64_t> version = std::nullopt);
+  arrow::Status DeleteTag(const std::string& name);
+
+  // Makes a new version with the rows, columns and tombstones of an earlier one.
+  arrow::Result<RestoreReport> Restore(int64_t version);
+
+  // Removes the files that neither a retained or tagged version nor a write in progress needs.
+  arrow::Result<VacuumReport> Vacuum(const VacuumOptions& options = {});
+
+  // Removes the keys and their values from every file of the table, and with them the versions so far.
+  arrow::Result<EraseReport> Erase(Rows keys);
+
   // As of the last call on this handle. Reads no file.
   std::shared_ptr<arrow::Schema> schema() const;
 
@@ -91,7 +123,7 @@ class Table {
   ~Table();
 
  private:
-  struct Handle;
+  struct Handle;  // In src/table/handle.h.
   arrow::Result<Handle*> Live() const;
   template <typename Call>
   auto WithHandle(const Call& call) const;

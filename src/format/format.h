@@ -32,7 +32,9 @@ struct Snapshot {
   ManifestId tombstones{};
   // The last file of the write-ahead log that this version holds. None if it never had a log, or has lost track.
   std::optional<LogFileNumber> flushed;
-  Status writable;  // Why Lechwe must not write to this version, if it must not.
+  std::map<std::string, Version> tags;
+  Version horizon{};  // A vacuum may have removed the files of any earlier version that has no tag.
+  Status writable;    // Why Lechwe must not write to this version, if it must not.
 
   // A commit that breaks one of these is refused.
   bool copy_on_write = false;  // No file may gain dead rows, unless all its rows die. It may have some from before.
@@ -45,6 +47,8 @@ enum class Operation : uint8_t {
   kUpdate,
   kUpsert,
   kDelete,
+  kOverwrite,
+  kRestore,
   kCompact,  // Changes no row.
   kAlter,    // The only one that may make the table need more of its readers and writers.
 };
@@ -77,17 +81,6 @@ struct TableFiles {
   std::set<ManifestId> manifests;  // Of any of the versions.
   // To be written last, each whole, and in this order. The copy then opens at the version or not at all.
   std::vector<std::string> log;
-};
-
-// A change to one column or nested field, which rewrites no file.
-struct SchemaChange {
-  enum class Kind : uint8_t { kAdd, kDrop, kRename, kWiden, kSetDefault };
-
-  Kind kind = Kind::kAdd;
-  // Names, from the column down. "element" steps into a list, and "key" or "value" into a map.
-  std::vector<std::string> path;
-  std::shared_ptr<arrow::DataType> type;  // To add, or to widen to.
-  std::string text;                       // The new name, or the default in SQL. Empty removes a default.
 };
 
 // What the log says of one commit.

@@ -13,6 +13,7 @@
 #include <cerrno>
 #include <climits>
 #include <cstdio>
+#include <map>
 #include <utility>
 
 #include "base/ids.h"
@@ -167,6 +168,30 @@ class LocalStorage final : public Storage {
     return names;
   }
 
+  Result<std::vector<StoredFile>> ListAll() override {
+    std::vector<StoredFile> files;
+    for (std::vector<std::string> folders{""}; !folders.empty();) {
+      const std::string folder = std::move(folders.back());
+      folders.pop_back();
+      ARROW_ASSIGN_OR_RAISE(const std::vector<std::string> names, List(folder, ""));
+      for (const std::string& name : names) {
+        std::string path = folder + name;
+        struct stat status{};
+        if (lstat((root_ + path).c_str(), &status) != 0) {
+          if (errno == ENOENT) continue;
+          return Failure("look at", root_ + path);
+        }
+        if (S_ISLNK(status.st_mode) && (stat((root_ + path).c_str(), &status) != 0 || S_ISDIR(status.st_mode)))
+          continue;
+        if (S_ISDIR(status.st_mode)) folders.push_back(path + "/");
+        if (!S_ISREG(status.st_mode)) continue;
+        files.push_back(
+            {std::move(path), status.st_size, status.st_mtim.tv_sec * 1000 + status.st_mtim.tv_nsec / 1'000'000});
+      }
+    }
+    return files;
+  }
+
   Result<std::unique_ptr<NewFile>> Create(const std::string& path) override { return CreateLocalFile(root_ + path); }
 
   Result<bool> PutIfAbsent(const std::string& path, std::string_view bytes, const Ready& ready) override {
@@ -193,6 +218,23 @@ class LocalStorage final : public Storage {
   Status Remove(const std::string& path) override {
     const std::string full = root_ + path;
     return unlink(full.c_str()) == 0 || errno == ENOENT ? Status::OK() : Failure("remove", full);
+  }
+
+  Status RemoveAll(std::span<const std::string> paths) override {
+    std::map<std::string, std::string_view> folders;  // With a file that each held.
+    for (const std::string& path : paths) {
+      ARROW_RETURN_NOT_OK(Remove(path));
+      folders.emplace(path.substr(0, path.rfind('/') + 1), path);
+    }
+    for (const auto& [folder, file] : folders) {
+      const Status synced = posix::SyncName(root_ + std::string(file));
+      if (!Is(synced, ErrorKind::kNotFound)) ARROW_RETURN_NOT_OK(synced);
+      for (std::string rest = folder; !rest.empty() && rmdir((root_ + rest).c_str()) == 0;) {
+        rest.pop_back();
+        rest.resize(rest.rfind('/') + 1);
+      }
+    }
+    return Status::OK();
   }
 
   Result<std::unique_ptr<StorageLock>> Lock(const std::string& path, bool wait) override {

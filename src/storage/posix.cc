@@ -76,8 +76,11 @@ Status Failure(std::string_view action, std::string_view path) {
 Result<Descriptor> Open(const std::string& path, int flags) {
   const bool creates = (flags & O_CREAT) != 0;
   int number = OpenUninterrupted(path, flags);
-  if (number < 0 && creates && errno == ENOENT) {
-    ARROW_RETURN_NOT_OK(MakeFolder(FolderOf(path)));
+  // A vacuum may take the folder again while it is empty.
+  constexpr int kMostTries = 4;
+  for (int tries = 1; number < 0 && creates && errno == ENOENT && tries <= kMostTries; ++tries) {
+    const Status made = MakeFolder(FolderOf(path));
+    if (!Is(made, ErrorKind::kNotFound)) ARROW_RETURN_NOT_OK(made);
     number = OpenUninterrupted(path, flags);
   }
   if (number >= 0) return Descriptor(number);

@@ -40,6 +40,12 @@ class StorageLock {
   virtual ~StorageLock() = default;
 };
 
+struct StoredFile {
+  std::string path;
+  int64_t bytes = 0;
+  int64_t modified_millis = 0;  // Since 1970.
+};
+
 // A file that is changed in place. Any number of threads may read it while one writes.
 class EditableFile {
  public:
@@ -84,6 +90,9 @@ class Storage {
   // The names in a folder that sort after `after`, in order. A missing folder is empty.
   virtual Result<std::vector<std::string>> List(const std::string& folder, const std::string& after) = 0;
 
+  // Every file in the table's folder and below it, in no order. Links to folders are not followed.
+  virtual Result<std::vector<StoredFile>> ListAll() = 0;
+
   // For a name that no one else can choose. Others may see the file half written.
   virtual Result<std::unique_ptr<NewFile>> Create(const std::string& path) = 0;
   // The file appears whole, and is durable when this gives true. False: the name was taken.
@@ -94,6 +103,8 @@ class Storage {
   virtual Status Replace(const std::string& path, std::span<const std::string_view> pieces) = 0;
   // A missing file is no error.
   virtual Status Remove(const std::string& path) = 0;
+  // The same for many, durably. Also removes the folders that this leaves empty.
+  virtual Status RemoveAll(std::span<const std::string> paths) = 0;
 
   // Takes an exclusive lock, which other threads and processes respect. It saves writers from wasted work;
   // nothing relies on it to be right. Those who wait take turns. Null if it is held and `wait` is false.

@@ -2,39 +2,18 @@
 
 #include <arrow/type.h>
 
-#include "base/parallel.h"
 #include "table/alter.h"
 #include "table/backup.h"
 #include "table/check.h"
-#include "table/exit.h"
+#include "table/handle.h"
 #include "table/info.h"
 #include "table/read/get.h"
 #include "table/read/scan.h"
 #include "table/realtime/flush.h"
-#include "table/table_state.h"
 #include "table/upkeep/compact.h"
-#include "table/upkeep/upkeep.h"
 #include "table/write/write.h"
 
 namespace lechwe {
-
-// What a Table has in one process. A forked child leaks its parent's, whose locks other threads may have held.
-struct Table::Handle {
-  explicit Handle(std::shared_ptr<TableState> opened) : state(std::move(opened)) { flusher.AfterOpen(); }
-
-  const uint64_t forks = CountForks();
-  const std::shared_ptr<TableState> state;
-  const std::shared_ptr<arrow::Schema> first_schema = state->Known()->definition().schema;
-  LiveTable live{*state};
-  Overlay overlay{live};
-  Upkeep upkeep{*state};
-  Flusher flusher{live, overlay, [this](int64_t rows) { upkeep.AfterWrite(rows); }};
-  GroupCommit log{live, flusher};
-  ClosesAtExit closer{[this] {
-    flusher.Close();
-    upkeep.Close();
-  }};
-};
 
 Table::Table(std::shared_ptr<TableState> state) : handle_(new Handle(std::move(state))) {}
 
@@ -51,22 +30,6 @@ Result<Table::Handle*> Table::Live() const {
   return handle_.compare_exchange_strong(known, fresh.get()) ? fresh.release() : known;
 }
 
-template <typename Call>
-auto Table::WithHandle(const Call& call) const {
-  return Catching([&]() -> decltype(call(*handle_)) {
-    ARROW_ASSIGN_OR_RAISE(Handle* const handle, Live());
-    return call(*handle);
-  });
-}
-
-template <typename Read>
-auto Table::OnNewest(const Read& read) const {
-  return WithHandle([&](Handle& handle) -> decltype(read(ViewPtr())) {
-    ARROW_ASSIGN_OR_RAISE(const ViewPtr view, handle.overlay.Newest());
-    return read(view);
-  });
-}
-
 Result<std::shared_ptr<Table>> Table::Create(const std::string& location, const std::shared_ptr<arrow::Schema>& schema,
                                              const CreateOptions& options) {
   ARROW_ASSIGN_OR_RAISE(const auto storage, OpenStorage(location));
@@ -74,19 +37,10 @@ Result<std::shared_ptr<Table>> Table::Create(const std::string& location, const 
   return std::make_shared<Table>(std::move(state));
 }
 
-Result<std::shared_ptr<Table>> Table::Open(const std::string& location) {
+Result<std::shared_ptr<Table>> Table::Open(const std::string& location, const OpenOptions& /*options*/) {
   ARROW_ASSIGN_OR_RAISE(const auto storage, OpenStorage(location));
   ARROW_ASSIGN_OR_RAISE(auto state, Catching([&] { return TableState::Open(storage); }));
   return std::make_shared<Table>(std::move(state));
-}
-
-template <typename Call>
-Result<WriteReport> Table::Writing(const Call& write) {
-  return WithHandle([&](Handle& handle) {
-    Result<WriteReport> report = write(handle);
-    if (report.ok() && report->version) handle.upkeep.AfterWrite(report->inserted + report->updated);
-    return report;
-  });
 }
 
 Result<WriteReport> Table::Write(WriteKind kind, Rows rows, const WriteOptions& options) {

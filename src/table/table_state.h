@@ -10,7 +10,6 @@
 #include "format/format.h"
 #include "index/index.h"
 #include "index/tombstones.h"
-#include "lechwe/table.h"
 #include "storage/storage.h"
 
 namespace lechwe {

@@ -20,6 +20,7 @@
 #include <vector>
 
 #include "base/bytes.h"
+#include "base/clock.h"
 #include "storage/storage.h"
 
 namespace lechwe::test {
@@ -89,6 +90,23 @@ class VolatileStorage final : public Storage {
       names.insert(path.substr(prefix.size(), path.find('/', prefix.size()) - prefix.size()));
     }
     return std::vector(names.upper_bound(after), names.end());
+  }
+
+  // Every file is new.
+  Result<std::vector<StoredFile>> ListAll() override {
+    std::vector<StoredFile> files;
+    const std::scoped_lock lock(mutex_);
+    for (const auto& [path, states] : disk_) {
+      if (states.back().bytes) files.push_back({path, states.back().bytes->size(), UnixMillis()});
+    }
+    return files;
+  }
+
+  Status RemoveAll(std::span<const std::string> paths) override {
+    for (const std::string& path : paths) ARROW_RETURN_NOT_OK(Remove(path));
+    const std::scoped_lock lock(mutex_);
+    for (const std::string& path : paths) MakeDurable("the sync in RemoveAll", path);
+    return Status::OK();
   }
 
   Result<std::unique_ptr<NewFile>> Create(const std::string& path) override {

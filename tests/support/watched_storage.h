@@ -39,6 +39,17 @@ class WatchedStorage final : public Storage {
     ARROW_RETURN_NOT_OK(Note("List", folder));
     return real->List(folder, after);
   }
+  Result<std::vector<StoredFile>> ListAll() override {
+    ARROW_RETURN_NOT_OK(Note("ListAll", ""));
+    return real->ListAll();
+  }
+  Status RemoveAll(std::span<const std::string> paths) override {
+    for (const std::string& path : paths) {
+      ARROW_RETURN_NOT_OK(Note("Remove", path));
+      ARROW_RETURN_NOT_OK(real->RemoveAll({&path, 1}));
+    }
+    return Status::OK();
+  }
   Result<std::unique_ptr<NewFile>> Create(const std::string& path) override {
     ARROW_RETURN_NOT_OK(Note("Create", path));
     ARROW_ASSIGN_OR_RAISE(auto file, real->Create(path));

@@ -23,6 +23,9 @@ namespace {
 // As Spark's history names them.
 const char* OperationName(Operation operation) {
   switch (operation) {
+    case Operation::kRestore:
+      return "RESTORE";
+    case Operation::kOverwrite:
     case Operation::kInsert:
       return "WRITE";
     case Operation::kUpdate:
@@ -238,6 +241,7 @@ class CommitPlanner {
     const bool ids_kept = changes.deaths.empty() || changes.added.empty();
     if (next_.settings.row_ids) info.tags = StringMap{{"delta.rowTracking.preserved", ids_kept ? "true" : "false"}};
     if (changes.operation == Operation::kInsert) info.parameters.emplace_back("mode", "Append");
+    if (changes.operation == Operation::kOverwrite) info.parameters.emplace_back("mode", "Overwrite");
     const auto count = [&](const char* name, int64_t value) { info.metrics.emplace_back(name, std::to_string(value)); };
     count("numTargetRowsInserted", changes.counts.inserted);
     count("numTargetRowsUpdated", changes.counts.updated);

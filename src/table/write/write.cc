@@ -65,6 +65,8 @@ Operation OperationOf(WriteKind kind) {
       return Operation::kUpdate;
     case WriteKind::kDelete:
       return Operation::kDelete;
+    case WriteKind::kOverwrite:
+      return Operation::kOverwrite;
     case WriteKind::kUpsert:
       break;
   }

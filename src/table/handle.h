@@ -1,0 +1,62 @@
+// The inside of a Table, for the files that define its calls.
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include "base/parallel.h"
+#include "lechwe/table.h"
+#include "table/exit.h"
+#include "table/realtime/flusher.h"
+#include "table/realtime/group_commit.h"
+#include "table/realtime/live_table.h"
+#include "table/realtime/overlay.h"
+#include "table/table_state.h"
+#include "table/upkeep/upkeep.h"
+
+namespace lechwe {
+
+// What a Table has in one process. A forked child leaks its parent's, whose locks other threads may have held.
+struct Table::Handle {
+  explicit Handle(std::shared_ptr<TableState> opened) : state(std::move(opened)) { flusher.AfterOpen(); }
+
+  const uint64_t forks = CountForks();
+  const std::shared_ptr<TableState> state;
+  const std::shared_ptr<arrow::Schema> first_schema = state->Known()->definition().schema;
+  LiveTable live{*state};
+  Overlay overlay{live};
+  Upkeep upkeep{*state};
+  Flusher flusher{live, overlay, [this](int64_t rows) { upkeep.AfterWrite(rows); }};
+  GroupCommit log{live, flusher};
+  ClosesAtExit closer{[this] {
+    flusher.Close();
+    upkeep.Close();
+  }};
+};
+
+template <typename Call>
+auto Table::WithHandle(const Call& call) const {
+  return Catching([&]() -> decltype(call(*handle_)) {
+    ARROW_ASSIGN_OR_RAISE(Handle* const handle, Live());
+    return call(*handle);
+  });
+}
+
+template <typename Read>
+auto Table::OnNewest(const Read& read) const {
+  return WithHandle([&](Handle& handle) -> decltype(read(ViewPtr())) {
+    ARROW_ASSIGN_OR_RAISE(const ViewPtr view, handle.overlay.Newest());
+    return read(view);
+  });
+}
+
+template <typename Call>
+Result<WriteReport> Table::Writing(const Call& write) {
+  return WithHandle([&](Handle& handle) {
+    Result<WriteReport> report = write(handle);
+    if (report.ok() && report->version) handle.upkeep.AfterWrite(report->inserted + report->updated);
+    return report;
+  });
+}
+
+}  // namespace lechwe
