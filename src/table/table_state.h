@@ -10,6 +10,7 @@
 #include "format/format.h"
 #include "index/index.h"
 #include "index/tombstones.h"
+#include "lechwe/row_source.h"
 #include "storage/storage.h"
 
 namespace lechwe {
