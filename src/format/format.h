@@ -68,6 +68,8 @@ struct ChangeSet {
   std::optional<ManifestId> tombstones;               // Set if they changed.
   std::optional<LogFileNumber> flushed;               // Set by a flush.
   std::shared_ptr<const TableDefinition> definition;  // Set if it changed. The added files then follow it.
+  // With a definition that gives the table its key: no key has two live rows. Otherwise every file becomes foreign.
+  bool keys_are_unique = false;
   // Written as WithChangeType describes. If there are any, they hold all the commit's changes.
   std::vector<std::shared_ptr<const SegmentFile>> change_files;
   // Waits until the files that it names are durable. The commit must not be made unless this succeeds.
@@ -93,6 +95,9 @@ struct CommitRecord {
   std::map<std::string, std::string> metrics;
 };
 
+// The SegmentFile::clustering of a file that is older than the table's key, and shared no key when that was set.
+inline constexpr std::string_view kUnknownOrder = "unknown";
+
 // Writer ids that start so are Lechwe's own.
 inline constexpr std::string_view kReservedWriterPrefix = "lechwe.";
 
@@ -110,7 +115,9 @@ class Format {
   virtual std::string state_folder() const = 0;
 
   // Commits the first version. ErrorKind::kAlreadyExists if there is a table already.
-  virtual Result<SnapshotPtr> Create(std::shared_ptr<const TableDefinition> definition) = 0;
+  // It has the `existing` files, in their order.
+  virtual Result<SnapshotPtr> Create(std::shared_ptr<const TableDefinition> definition,
+                                     std::span<const Segment> existing = {}) = 0;
 
   // The newest version. ErrorKind::kNotFound if there is no table.
   virtual Result<SnapshotPtr> Load() = 0;

@@ -41,8 +41,8 @@ Status RunFolder::ReadKeys(const SegmentFile& file, const std::function<void(Key
     ARROW_ASSIGN_OR_RAISE(const arrow::ArrayVector arrays, reader->ReadGroup(group, columns));
     for (size_t i = 0; i < arrays.size(); ++i) {
       if (arrays[i]->null_count() == 0) continue;
-      return Corrupt("data file {} holds NULL in column '{}', which the index needs", file.path,
-                     table->schema->field(columns[i])->name());
+      return Corrupt("data file {} holds NULL in column '{}', which the index needs; delete such rows, and compact",
+                     file.path, table->schema->field(columns[i])->name());
     }
     const Keys orders = table->order ? EncodeKeys(std::span(arrays).last(1)) : Keys();
     take(EncodeKeys(std::span(arrays).first(table->key.size())).view(), orders.view());

@@ -91,6 +91,18 @@ Status CheckRules(const DeltaSnapshot& base, const Settings& settings, const Cha
   return Status::OK();
 }
 
+Result<AddFile> DescribeFile(const TableDefinition& table, const SegmentFile& file,
+                             const std::vector<int>& indexed_columns, int64_t now) {
+  ARROW_ASSIGN_OR_RAISE(const Statistics* statistics, file.statistics.Get());
+  LECHWE_CHECK(statistics->rows == file.rows);
+  return AddFile{.path = EncodeUri(file.path),
+                 .partition_values = WritePartitionValues(table, file.place),
+                 .size = file.bytes,
+                 .modified = now,
+                 .stats = WriteStatistics(*statistics, FileSchema(table), indexed_columns),
+                 .tags = WriteTags(table, file)};
+}
+
 class CommitPlanner {
  public:
   CommitPlanner(const std::shared_ptr<Storage>& storage, const DeltaSnapshot& base) : storage_(storage), base_(base) {}
@@ -99,7 +111,7 @@ class CommitPlanner {
     changes_data_ = changes.operation != Operation::kCompact;
     ARROW_ASSIGN_OR_RAISE(now_, CommitTime(*storage_, base_, changes));
     if (changes.definition) {
-      ARROW_RETURN_NOT_OK(Redefine(*changes.definition, changes.operation == Operation::kAlter));
+      ARROW_RETURN_NOT_OK(Redefine(changes));
     } else {
       StartFrom(base_);
     }
@@ -142,13 +154,22 @@ class CommitPlanner {
   }
 
   // Reads the new metadata back as any later opening will.
-  Status Redefine(const TableDefinition& definition, bool may_upgrade) {
+  Status Redefine(const ChangeSet& changes) {
+    const TableDefinition& definition = *changes.definition;
+    const bool may_upgrade = changes.operation == Operation::kAlter;
     ARROW_ASSIGN_OR_RAISE(TableActions table, RedefineActions(base_, definition, may_upgrade, now_));
     if (table.protocol != base_.table.protocol) entry_.Add(*table.protocol);
     entry_.Add(*table.metadata);
     for (const auto& [app, version] : FirstTransactions(definition, table))
       table.transactions[app] = {app, version, now_};
-    ARROW_ASSIGN_OR_RAISE(const auto redefined, MakeSnapshot(storage_, table, base_.adds, &base_));
+    std::vector<AddFilePtr> adds = base_.adds;
+    if (base_.definition->key.empty() && !definition.key.empty()) {
+      for (AddFilePtr& add : adds) {
+        if (auto tagged = TagForNewKey(*add, changes.keys_are_unique))
+          entry_.Add(*(add = std::make_shared<AddFile>(*std::move(tagged))));
+      }
+    }
+    ARROW_ASSIGN_OR_RAISE(const auto redefined, MakeSnapshot(storage_, table, std::move(adds), &base_));
     StartFrom(*redefined);
     return redefined->writable;
   }
@@ -193,14 +214,7 @@ class CommitPlanner {
       return InvalidInput("the columns of table {} changed during the write; nothing was written",
                           storage_->location());
     }
-    ARROW_ASSIGN_OR_RAISE(const Statistics* statistics, file.statistics.Get());
-    LECHWE_CHECK(statistics->rows == file.rows);
-    AddFile add{.path = EncodeUri(file.path),
-                .partition_values = WritePartitionValues(*next_.definition, file.place),
-                .size = file.bytes,
-                .modified = now_,
-                .stats = WriteStatistics(*statistics, schema, next_.indexed_columns),
-                .tags = WriteTags(*next_.definition, file)};
+    ARROW_ASSIGN_OR_RAISE(AddFile add, DescribeFile(*next_.definition, file, next_.indexed_columns, now_));
     ARROW_ASSIGN_OR_RAISE(next_.adds.emplace_back(), LogAdd(std::move(add), segment));
     next_.segments.push_back(std::move(segment));
     ++files_added_;
@@ -274,14 +288,20 @@ Result<CommitPlan> PlanCommit(const std::shared_ptr<Storage>& storage, const Del
   return CommitPlanner(storage, base).Plan(changes);
 }
 
-Result<std::string> PlanCreation(const TableDefinition& definition) {
+Result<std::string> PlanCreation(const TableDefinition& definition, std::span<const Segment> existing) {
   const int64_t now = UnixMillis();
-  ARROW_ASSIGN_OR_RAISE(const TableActions table, DefineActions(definition, now));
+  ARROW_ASSIGN_OR_RAISE(const TableActions table, DefineActions(definition, !existing.empty(), now));
   EntryWriter writer;
   writer.Add(*table.protocol);
   writer.Add(*table.metadata);
   for (const auto& [app, version] : FirstTransactions(definition, table)) writer.Add(Transaction{app, version, now});
-  CommitInfo info{.timestamp = now, .id = Uuid::Random().ToString(), .operation = "CREATE TABLE"};
+  const std::vector<int> indexed = IndexedColumns(definition, Settings().indexed_columns, {});
+  for (const Segment& segment : existing) {
+    ARROW_ASSIGN_OR_RAISE(const AddFile add, DescribeFile(definition, *segment.file, indexed, now));
+    writer.Add(add);
+  }
+  CommitInfo info{
+      .timestamp = now, .id = Uuid::Random().ToString(), .operation = existing.empty() ? "CREATE TABLE" : "CONVERT"};
   if (ReadSettings(*table.protocol, PropertiesOf(*table.metadata)).in_commit_timestamps) info.in_commit_timestamp = now;
   return writer.Finish(std::move(info));
 }

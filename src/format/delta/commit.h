@@ -19,6 +19,6 @@ Result<CommitPlan> PlanCommit(const std::shared_ptr<Storage>& storage, const Del
                               const ChangeSet& changes);
 
 // The entry of version 0.
-Result<std::string> PlanCreation(const TableDefinition& definition);
+Result<std::string> PlanCreation(const TableDefinition& definition, std::span<const Segment> existing);
 
 }  // namespace lechwe::delta

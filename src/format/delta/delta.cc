@@ -49,8 +49,9 @@ class DeltaFormat final : public Format {
     return delta::ChangeSchema(table, changes);
   }
 
-  Result<SnapshotPtr> Create(std::shared_ptr<const TableDefinition> definition) override {
-    ARROW_ASSIGN_OR_RAISE(const std::string entry, PlanCreation(*definition));
+  Result<SnapshotPtr> Create(std::shared_ptr<const TableDefinition> definition,
+                             std::span<const Segment> existing) override {
+    ARROW_ASSIGN_OR_RAISE(const std::string entry, PlanCreation(*definition, existing));
     const std::string path = EntryPath(Version{0});
     // Read back as any later opening will, before it is written.
     Replay replay{LogState(Removes::kSkip), {Version{0}, LogAnchor(path, entry), {.entry_bytes = std::ssize(entry)}}};

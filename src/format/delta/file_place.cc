@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "format/format.h"
 #include "schema/names.h"
 #include "schema/physical.h"
 
@@ -11,6 +12,9 @@ namespace lechwe::delta {
 namespace {
 
 constexpr const char* kOwnFileTag = "lechwe.written";
+constexpr const char* kKeysTag = "lechwe.keys";  // Absent if Lechwe wrote the file by key, or knows nothing of it.
+constexpr const char* kUnique = "unique";
+constexpr const char* kUnchecked = "unchecked";
 constexpr const char* kTabletTag = "lechwe.tablet";
 constexpr const char* kClusteringTag = "lechwe.clustering";
 
@@ -28,6 +32,23 @@ std::string_view Tag(const AddFile& add, std::string_view name) {
 
 bool IsOwnFile(const AddFile& add) { return !Tag(add, kOwnFileTag).empty(); }
 
+bool MayShareKeys(const AddFile& add) {
+  const std::string_view keys = Tag(add, kKeysTag);
+  return keys.empty() ? !IsOwnFile(add) : keys != kUnique;
+}
+
+std::optional<AddFile> TagForNewKey(const AddFile& add, bool unique) {
+  if (!unique && MayShareKeys(add)) return std::nullopt;
+  AddFile tagged = add;
+  tagged.data_change = false;
+  StringMap tags = add.tags.value_or(StringMap());
+  std::erase_if(tags, [](const auto& tag) { return tag.first == kKeysTag || tag.first == kClusteringTag; });
+  tags.emplace_back(kKeysTag, unique ? kUnique : kUnchecked);
+  if (unique) tags.emplace_back(kClusteringTag, kUnknownOrder);
+  tagged.tags = std::move(tags);
+  return tagged;
+}
+
 StringMap WritePartitionValues(const TableDefinition& table, const Place& place) {
   LECHWE_CHECK(place.partition.size() == table.partition.size());
   StringMap values;
@@ -41,7 +62,9 @@ StringMap WritePartitionValues(const TableDefinition& table, const Place& place)
 }
 
 StringMap WriteTags(const TableDefinition& table, const SegmentFile& file) {
-  StringMap tags = {{kOwnFileTag, "true"}};
+  StringMap tags;
+  if (!file.foreign) tags.emplace_back(kOwnFileTag, "true");
+  if (table.key.empty()) tags.emplace_back(kKeysTag, kUnchecked);
   if (std::string tablet = TabletName(table, file.place); !tablet.empty())
     tags.emplace_back(kTabletTag, std::move(tablet));
   if (!file.clustering.empty()) tags.emplace_back(kClusteringTag, file.clustering);

@@ -83,6 +83,7 @@ class SegmentMaker {
     // A file's statistics follow the schema.
     if (previous == nullptr || previous->definition->id != table_->id) return;
     if (previous->definition->schema != table_->schema || previous->definition->partition != table_->partition) return;
+    if (previous->definition->key != table_->key) return;
     for (size_t i = 0; i < previous->adds.size(); ++i) places_.emplace(previous->adds[i]->path, i);
   }
 
@@ -92,7 +93,8 @@ class SegmentMaker {
     if (const auto place = places_.find(add->path); place != places_.end()) {
       const Segment& known = previous_->segments[place->second];
       // What is cached for a file may leave out its dead rows, so a file whose rows come back is a new one.
-      if (known.file->bytes == add->size && known.dead_rows() <= dead_rows && KeepsPlace(*known.file, *add)) {
+      if (known.file->bytes == add->size && known.dead_rows() <= dead_rows && KeepsPlace(*known.file, *add) &&
+          (previous_->adds[place->second] == add || previous_->adds[place->second]->tags == add->tags)) {
         if (SameVector(previous_->adds[place->second]->vector, add->vector)) return known;
         segment.file = known.file;
       }
@@ -133,7 +135,7 @@ class SegmentMaker {
       return statistics;
     };
     auto file = std::make_shared<SegmentFile>(std::move(path), add->size, rows, std::move(load));
-    file->foreign = !IsOwnFile(*add);
+    file->foreign = MayShareKeys(*add);
     ARROW_ASSIGN_OR_RAISE(file->place, ReadPlace(*table_, *add));
     file->partition_columns = table_->partition;
     file->physical = table_->physical;

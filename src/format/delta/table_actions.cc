@@ -68,7 +68,7 @@ void NoteCommitTimes(const DeltaSnapshot& base, const Protocol& protocol, int64_
 
 }  // namespace
 
-Result<TableActions> DefineActions(const TableDefinition& table, int64_t now) {
+Result<TableActions> DefineActions(const TableDefinition& table, bool has_files, int64_t now) {
   ARROW_RETURN_NOT_OK(CheckNewProperties(table.properties));
   TableDefinition defined = table;
   defined.physical = nullptr;
@@ -76,7 +76,7 @@ Result<TableActions> DefineActions(const TableDefinition& table, int64_t now) {
   ARROW_ASSIGN_OR_RAISE(Metadata metadata, WriteDefinition(defined, {.created = now}));
   ARROW_RETURN_NOT_OK(CheckText(metadata));
   ARROW_ASSIGN_OR_RAISE(const ColumnMapping mapping, MappingAskedFor(table.properties));
-  if (mapping != ColumnMapping::kNone) ARROW_RETURN_NOT_OK(MapColumns(/*is_new=*/true, metadata));
+  if (mapping != ColumnMapping::kNone) ARROW_RETURN_NOT_OK(MapColumns(/*is_new=*/!has_files, metadata));
   ARROW_ASSIGN_OR_RAISE(StringList features, FeaturesOf(metadata, mapping));
   return TableActions{std::make_shared<Protocol>(WithFeatures({1, 1}, std::move(features))),
                       std::make_shared<Metadata>(std::move(metadata))};

@@ -7,8 +7,8 @@
 
 namespace lechwe::delta {
 
-// With the lowest protocol that the definition allows.
-Result<TableActions> DefineActions(const TableDefinition& table, int64_t now);
+// With the lowest protocol that the definition allows. Files that it already has keep their names for columns.
+Result<TableActions> DefineActions(const TableDefinition& table, bool has_files, int64_t now);
 
 // The protocol stays the same object unless it must rise, which is refused unless it `may_upgrade`. `now` is the
 // commit's time.

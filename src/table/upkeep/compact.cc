@@ -14,7 +14,9 @@
 #include "index/sort.h"
 #include "segment/reader.h"
 #include "table/new_segments.h"
+#include "table/realtime/flush.h"
 #include "table/upkeep/copy.h"
+#include "table/upkeep/pinned.h"
 #include "table/upkeep/row_order.h"
 #include "table/upkeep/survey.h"
 
@@ -51,6 +53,7 @@ class Compaction {
   }
 
   Status Copy(int64_t file_rows, const Clustering& order, const std::function<bool(int64_t)>& go_on) {
+    ARROW_RETURN_NOT_OK(FlushIfNeeded());
     int64_t done = 0;
     const auto progress = [&](int64_t rows) { return go_on(done + rows) ? Status::OK() : Cancelled(); };
     for (std::span<const Merge> rest = job_.merges; !rest.empty();) {
@@ -61,13 +64,18 @@ class Compaction {
         CopyTask task{InputsOf(wave[i]), wave[i].live_rows(), file_rows, copies_, progress};
         // Only the calling thread may report.
         if (wave.size() > 1) task.progress = [](int64_t /*rows*/) { return Status::OK(); };
-        return wave[i].reorder ? CopyAndSort(task, order, memory, state_.format().index_folder())
-                               : CopyInOrder(task, *base_->index);
+        const std::string spill_folder = state_.format().index_folder();
+        if (wave[i].reorder && (base_->index || !order.columns.empty()))
+          return CopyAndSort(task, order, memory, spill_folder);
+        if (!base_->index) return CopyInTurn(task);
+        if (std::ranges::any_of(wave[i].files, &FileFacts::unsorted))
+          return CopyAndSort(task, {}, memory, spill_folder);
+        return CopyInOrder(task, *base_->index);
       }));
       ARROW_RETURN_NOT_OK(copies_.Index());
       for (const Merge& merge : wave) done += merge.live_rows();
     }
-    output_index_ = base_->index->View(outputs_);
+    if (base_->index) output_index_ = base_->index->View(outputs_);
     ARROW_RETURN_NOT_OK(files_.AwaitSyncs());
     return progress(0);
   }
@@ -102,6 +110,15 @@ class Compaction {
 
   static constexpr size_t kKilledAtOnce = 64 << 10;
 
+  // A write in the log can lose to another engine's row only while that row is in a foreign file.
+  Status FlushIfNeeded() const {
+    const auto foreign = [](const Input& input) { return input.segment.file->foreign; };
+    if (!base_->snapshot->flushed || !base_->definition().order || std::ranges::none_of(inputs_, foreign))
+      return Status::OK();
+    LiveTable live(state_);
+    return Flush(live);
+  }
+
   // Takes merges to run side by side: one, or as many as are together no larger than one file.
   static std::span<const Merge> TakeWave(std::span<const Merge>& merges, int64_t file_rows) {
     size_t count = 0;
@@ -122,7 +139,8 @@ class Compaction {
 
   // Brings the copies up to `newest`, and has `changes` remove the inputs that it still holds. False if it cannot.
   Result<bool> CatchUp(const Snapshot& newest, ChangeSet& changes) {
-    if (!SameLayout(*newest.definition, base_->definition()) || HasNewForeignFiles(newest)) return false;
+    if (!SameLayout(*newest.definition, base_->definition()) || (base_->index && HasNewForeignFiles(newest)))
+      return false;
     std::unordered_map<std::string_view, size_t> positions;
     for (size_t i = 0; i < newest.segments.size(); ++i) positions.emplace(newest.segments[i].file->path, i);
     const auto remains = [&](const Input& input) { return positions.contains(input.segment.file->path); };
@@ -137,6 +155,7 @@ class Compaction {
       const Segment now = position == positions.end() ? Segment{input.file, all} : newest.segments[position->second];
       if (position != positions.end()) changes.deaths.push_back({position->second, all});
       if (now.dead == input.dead) continue;
+      if (!output_index_ || newest.copy_on_write) return false;  // The copies cannot be found, or cannot be marked.
       ARROW_ASSIGN_OR_RAISE(const roaring::Roaring before, DeadRowsOf(input));
       ARROW_ASSIGN_OR_RAISE(const roaring::Roaring after, DeadRowsOf(now));
       if (!before.isSubset(after)) return false;  // Another engine restored an old version.
@@ -249,6 +268,9 @@ bool TombstonesAreOverdue(TableState& state, const TableView& view) {
 Status RunCompaction(TableState& state, const ViewPtr& base, const CompactionJob& job, int64_t file_rows,
                      const std::function<bool(int64_t)>& go_on, CompactReport& report) {
   if (job.empty()) return ForgetTombstones(state, Forget::kOverdue, [&] { return go_on(0); });
+  if (!go_on(0)) return Cancelled();
+  ARROW_ASSIGN_OR_RAISE(const bool pinned, FindPinned(*base, job));
+  if (pinned) return Status::OK();  // The next survey leaves them out.
   Compaction compaction(state, base, job);
   ARROW_RETURN_NOT_OK(compaction.Copy(file_rows, StandingOrder(base->definition()).value_or(Clustering()), go_on));
   return compaction.Commit(go_on, report);
@@ -256,7 +278,6 @@ Status RunCompaction(TableState& state, const ViewPtr& base, const CompactionJob
 
 Result<CompactReport> CompactTable(TableState& state, const CompactOptions& options) {
   ARROW_ASSIGN_OR_RAISE(ViewPtr base, state.Newest());
-  ARROW_RETURN_NOT_OK(base->RequireKey());
   ARROW_RETURN_NOT_OK(base->snapshot->writable);
   ARROW_ASSIGN_OR_RAISE(const auto lock, state.AwaitCompaction([&] {
     return !options.on_progress || options.on_progress(0, 0) ? Status::OK() : Cancelled();
@@ -265,11 +286,12 @@ Result<CompactReport> CompactTable(TableState& state, const CompactOptions& opti
   ARROW_ASSIGN_OR_RAISE(const std::optional<Clustering> wanted, WantedOrder(base->definition(), options));
   const Clustering order = wanted.value_or(Clustering());
   ARROW_ASSIGN_OR_RAISE(const Survey survey, SurveyForFullCompaction(*base, wanted));
-  const std::vector<CompactionJob> jobs = PlanFullCompaction(survey.files, survey.file_rows, !order.columns.empty());
+  const std::vector<CompactionJob> jobs =
+      PlanFullCompaction(survey.files, survey.file_rows, !order.columns.empty(), base->index != nullptr);
   int64_t total = 0;
   for (const CompactionJob& job : jobs) total += job.live_rows();
 
-  base->index->NoteCommitted(base->snapshot->segments);
+  if (base->index) base->index->NoteCommitted(base->snapshot->segments);
   CompactReport report;
   const auto go_on = [&](int64_t rows) {
     return !options.on_progress || options.on_progress(report.rows_copied + rows, total);

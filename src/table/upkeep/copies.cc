@@ -17,6 +17,7 @@ Status Copies::Write(const SegmentRows& rows, RowKeys keys) {
   ARROW_ASSIGN_OR_RAISE(auto file, files_.Write(path, rows));
   const std::scoped_lock lock(mutex_);
   segments_.push_back({std::move(file)});
+  if (keys.keys.size() == 0) return Status::OK();  // The table has no key.
   unindexed_paths_.push_back(std::move(path));
   unindexed_.push_back(std::move(keys));
   return Status::OK();

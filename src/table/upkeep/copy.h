@@ -25,6 +25,9 @@ struct CopyTask {
 // Merges inputs that are in key order, or keeps the order of a lone one. Holds a column of a row group at a time.
 Status CopyInOrder(const CopyTask& task, Index& index);
 
+// For a table without a key: copies one input after another.
+Status CopyInTurn(const CopyTask& task);
+
 // Sorts the rows in about `memory` bytes, through temporary files in `spill_folder` if they need more.
 Status CopyAndSort(const CopyTask& task, const Clustering& order, int64_t memory, const std::string& spill_folder);
 

@@ -216,7 +216,7 @@ class Sort {
     std::vector<RowKeys> batch_keys(load.batches.size());
     std::vector<KeySpan> keys;
     std::vector<KeySpan> orders;
-    for (size_t i = 0; i < batch_keys.size(); ++i) {
+    for (size_t i = 0; i < batch_keys.size() && !table_.key.empty(); ++i) {
       batch_keys[i].Append(table_, ColumnsOf(*load.batches[i], KeyAndOrderColumns(table_)));
       keys.push_back(batch_keys[i].keys.view());
       orders.push_back(batch_keys[i].orders.view());
@@ -232,8 +232,8 @@ class Sort {
       rows.place = task_.place();
       rows.clustering = cluster_;
       if (!by_key) rows.group_ends = CutSortedKeys(std::span(heads).subspan(begin, end - begin), group_rows);
-      ARROW_RETURN_NOT_OK(
-          task_.copies.Write(rows, {GatherKeys(keys, part), table_.order ? GatherKeys(orders, part) : Keys()}));
+      ARROW_RETURN_NOT_OK(task_.copies.Write(
+          rows, {keys.empty() ? Keys() : GatherKeys(keys, part), table_.order ? GatherKeys(orders, part) : Keys()}));
       begin = end;
     }
     return Status::OK();

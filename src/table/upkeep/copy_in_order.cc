@@ -28,6 +28,7 @@ Status WriteFile(const CopyTask& task, std::span<const RowAddress> addresses, Ro
   const std::vector<Segment>& inputs = task.inputs.snapshot->segments;
   const StoredRows stored(*task.inputs.storage, schema, inputs);
   SegmentRows rows{.count = std::ssize(addresses), .place = task.place(), .clustering = inputs[0].file->clustering};
+  if (rows.clustering == kUnknownOrder) rows.clustering.clear();
   ARROW_ASSIGN_OR_RAISE(rows.row_bytes, stored.RowBytes(AllColumns(*schema), addresses));
   rows.fetch = [&](int column, int64_t begin, int64_t end) {
     return stored.Take({&column, 1}, addresses.subspan(begin, end - begin));
@@ -55,6 +56,7 @@ Status MergeIntoOneFile(const CopyTask& task) {
 
 // Into files of equal size.
 Status CopyStream(const CopyTask& task, AddressStream& stream) {
+  const bool has_key = !task.inputs.definition().key.empty();
   const bool by_key = task.inputs.snapshot->segments[0].file->clustering.empty();
   const int64_t files = (task.rows + task.file_rows - 1) / task.file_rows;
   std::optional<OwnedKey> last_key;
@@ -71,6 +73,10 @@ Status CopyStream(const CopyTask& task, AddressStream& stream) {
       if (more.empty()) return Inconsistent(*task.inputs.storage);
       AppendAll<RowAddress>(addresses, more);
     }
+    if (!has_key) {
+      ARROW_RETURN_NOT_OK(WriteFile(task, addresses, {}));
+      continue;
+    }
     ARROW_ASSIGN_OR_RAISE(RowKeys rows, ReadKeysAndOrders(task.inputs, addresses));
     // As many rows as were live, and no key twice: so each row is copied once, whatever the index said.
     if (by_key && (!rows.keys.view().StrictlyAscending() || (last_key && last_key->view() >= rows.keys[0])))
@@ -83,12 +89,14 @@ Status CopyStream(const CopyTask& task, AddressStream& stream) {
 
 }  // namespace
 
+Status CopyInTurn(const CopyTask& task) {
+  LiveRows stream(task.inputs.snapshot->segments);
+  return CopyStream(task, stream);
+}
+
 Status CopyInOrder(const CopyTask& task, Index& index) {
   const std::vector<Segment>& inputs = task.inputs.snapshot->segments;
-  if (inputs.size() == 1) {
-    LiveRows stream(inputs);
-    return CopyStream(task, stream);
-  }
+  if (inputs.size() == 1) return CopyInTurn(task);
   if (task.rows <= task.file_rows) return MergeIntoOneFile(task);
   const auto keys = index.View(inputs);
   ARROW_ASSIGN_OR_RAISE(const auto stream, keys->Range({}, std::nullopt));

@@ -32,7 +32,9 @@ using Files = std::vector<const FileFacts*>;
 using FileSpan = std::span<const FileFacts* const>;
 
 bool IsSmall(const FileFacts& file, int64_t file_rows) { return file.live_rows < file_rows / 4; }
-bool IsLargeByKey(const FileFacts& file, int64_t file_rows) { return file.cluster == 0 && !IsSmall(file, file_rows); }
+bool IsLargeByKey(const FileFacts& file, int64_t file_rows) {
+  return file.cluster == 0 && !file.unsorted && !IsSmall(file, file_rows);
+}
 
 template <typename Items, typename Amount>
 int64_t Sum(const Items& items, Amount amount) {
@@ -154,7 +156,7 @@ Merge PlanPlace(FileSpan files, int64_t file_rows, int64_t tiny_bytes) {
 // Whether some of the files might stay as they are while others are merged.
 bool NeedsKeysToCompact(FileSpan files, int64_t file_rows) {
   return std::ranges::count(files, 0, &FileFacts::cluster) > 1 &&
-         std::ranges::none_of(files, &FileFacts::out_of_order) &&
+         std::ranges::none_of(files, &FileFacts::out_of_order) && std::ranges::none_of(files, &FileFacts::unsorted) &&
          std::ranges::any_of(files, [&](const FileFacts* file) { return IsLargeByKey(*file, file_rows); });
 }
 
@@ -177,7 +179,7 @@ std::vector<Files> UntidyNeighbours(Files files, int64_t file_rows) {
   return groups;
 }
 
-void PlanWholePlace(FileSpan files, int64_t file_rows, bool clustered, std::vector<Merge>& merges) {
+void PlanWholePlace(FileSpan files, int64_t file_rows, bool clustered, bool keyed, std::vector<Merge>& merges) {
   const auto untidy = [&](const FileFacts* file) {
     return file->out_of_order || (clustered && file->cluster != files[0]->cluster);
   };
@@ -185,11 +187,17 @@ void PlanWholePlace(FileSpan files, int64_t file_rows, bool clustered, std::vect
 
   std::vector<Files> groups{Select(files, [](const FileFacts& file) { return file.cluster == 0; })};
   if (NeedsKeysToCompact(files, file_rows)) groups = UntidyNeighbours(groups[0], file_rows);
+  // Without a key there is no order to restore, so a large file with no dead row stays.
+  if (!keyed) {
+    std::erase_if(groups[0],
+                  [&](const FileFacts* file) { return file->live_rows == file->rows && !IsSmall(*file, file_rows); });
+  }
   for (const FileFacts* file : files) {
     if (file->cluster != 0) groups.push_back({file});
   }
   for (const Files& group : groups) {
-    if (group.size() > 1 || (group.size() == 1 && group[0]->live_rows < group[0]->rows))
+    if (group.size() > 1 ||
+        (group.size() == 1 && (group[0]->live_rows < group[0]->rows || (keyed && group[0]->unsorted))))
       merges.push_back(MergeOf(group));
   }
 }
@@ -249,10 +257,12 @@ CompactionJob PlanUpkeep(std::span<const FileFacts> files, int64_t file_rows) {
   return std::move(ShareCommits(std::move(merges), kUpkeepJobBytes).front());
 }
 
-std::vector<CompactionJob> PlanFullCompaction(std::span<const FileFacts> files, int64_t file_rows, bool clustered) {
+std::vector<CompactionJob> PlanFullCompaction(std::span<const FileFacts> files, int64_t file_rows, bool clustered,
+                                              bool keyed) {
   const Places places(files);
   std::vector<Merge> merges;
-  for (size_t place = 0; place < places.size(); ++place) PlanWholePlace(places[place], file_rows, clustered, merges);
+  for (size_t place = 0; place < places.size(); ++place)
+    PlanWholePlace(places[place], file_rows, clustered, keyed, merges);
   return ShareCommits(std::move(merges), kFullJobBytes);
 }
 

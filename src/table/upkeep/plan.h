@@ -28,8 +28,9 @@ struct FileFacts {
   int64_t bytes;
   std::optional<Range> keys;  // If they were looked up.
   uint32_t place = 0;         // The same for files of the same Place. The numbers have no gaps.
-  uint32_t cluster = 0;       // The same for files that were clustered together. Zero for a file in key order.
+  uint32_t cluster = 0;       // The same for files that were clustered together. Zero for any other file.
   bool out_of_order = false;  // Some order is wanted, and the file is not in it.
+  bool unsorted = false;      // Its rows are in no known order. It is in no cluster.
 };
 
 // Files of one place, to be rewritten as files that do not overlap.
@@ -60,9 +61,10 @@ inline constexpr size_t kMostOverlap = 15;
 CompactionJob PlanUpkeep(std::span<const FileFacts> files, int64_t file_rows);
 
 // Jobs that leave no dead row, no file out of order, no overlap and no small file that has a neighbour to join.
-// If the order that is wanted is `clustered`, they leave one cluster in each place.
+// If the order that is wanted is `clustered`, they leave one cluster in each place. If the table is `keyed`, they
+// leave no unsorted file.
 std::vector<CompactionJob> PlanFullCompaction(std::span<const FileFacts> files, int64_t file_rows,
-                                              bool clustered = false);
+                                              bool clustered = false, bool keyed = true);
 
 // The positions in `files` of those whose keys each of the two needs.
 std::vector<size_t> KeysForUpkeep(std::span<const FileFacts> files, int64_t file_rows);

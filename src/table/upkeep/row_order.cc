@@ -14,6 +14,7 @@
 #include <utility>
 
 #include "base/ids.h"
+#include "format/format.h"
 #include "index/sort.h"
 #include "schema/settings.h"
 
@@ -26,6 +27,7 @@ constexpr size_t kMostRankBits = 12;
 
 Clustering Simplest(const TableDefinition& table, Clustering order) {
   if (order.columns.size() == 1) order.z_order = false;
+  if (table.key.empty()) return order;
   const auto [column, key] = std::ranges::mismatch(order.columns, table.key);
   const bool by_key = !order.z_order && (column == order.columns.end() || key == table.key.end());
   return by_key ? Clustering() : order;
@@ -75,6 +77,10 @@ std::string OrderName(const TableDefinition& table, const Clustering& order) {
 
 std::string NameNewCluster(const TableDefinition& table, const Clustering& order) {
   return order.columns.empty() ? "" : fmt::format("{} {:016x}", OrderName(table, order), RandomBits());
+}
+
+bool IsUnsorted(const TableDefinition& table, const SegmentFile& file) {
+  return file.clustering.empty() ? file.foreign || table.key.empty() : file.clustering == kUnknownOrder;
 }
 
 std::string_view OrderOfCluster(std::string_view cluster) { return cluster.substr(0, cluster.rfind(' ')); }

@@ -19,6 +19,7 @@
 #include "lechwe/options.h"
 #include "schema/definition.h"
 #include "schema/keys.h"
+#include "segment/segment.h"
 
 namespace lechwe {
 
@@ -30,6 +31,9 @@ Result<std::optional<Clustering>> WantedOrder(const TableDefinition& table, cons
 std::string OrderName(const TableDefinition& table, const Clustering& order);
 std::string NameNewCluster(const TableDefinition& table, const Clustering& order);
 std::string_view OrderOfCluster(std::string_view cluster);
+
+// Whether nothing is known of the order of a file's rows.
+bool IsUnsorted(const TableDefinition& table, const SegmentFile& file);
 
 // Gives each row a key that sorts it into an order. NULL comes first, and the table's key settles ties.
 class RowOrder {

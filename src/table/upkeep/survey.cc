@@ -9,7 +9,9 @@
 #include "base/memory.h"
 #include "table/new_segments.h"
 #include "table/read/get.h"
+#include "table/upkeep/duplicates.h"
 #include "table/upkeep/live_rows.h"
+#include "table/upkeep/pinned.h"
 #include "table/upkeep/row_order.h"
 
 namespace lechwe {
@@ -23,25 +25,27 @@ int64_t FileRows(int64_t row_bytes, int64_t key_bytes) {
                                         MemoryBudget() / 8 / (kWorkBytesPerRow + 2 * key_bytes)}));
 }
 
-Survey ListFiles(const TableView& view, const std::optional<Clustering>& wanted) {
+template <typename Skip>
+Survey ListFiles(const TableView& view, const std::optional<Clustering>& wanted, const Skip& skip) {
   const TableDefinition& table = view.definition();
   const std::vector<Segment>& segments = view.snapshot->segments;
-  size_t first = segments.size();
-  while (first > 0 && !segments[first - 1].file->foreign) --first;
+  const bool may_be_pinned = MayHaveDuplicates(view);
 
   const bool has_places = HasPlaces(table);
   const std::string order = wanted ? OrderName(table, *wanted) : "";
   std::unordered_map<std::string, uint32_t> places;
   std::unordered_map<std::string_view, uint32_t> clusters;
   Survey survey{.file_rows = FileRows(1, 1)};
-  survey.files.reserve(segments.size() - first);
-  for (size_t i = first; i < segments.size(); ++i) {
+  survey.files.reserve(segments.size());
+  for (size_t i = 0; i < segments.size(); ++i) {
     const SegmentFile& file = *segments[i].file;
+    if (may_be_pinned && skip(segments[i])) continue;
     FileFacts& facts = survey.files.emplace_back(i, file.rows, segments[i].live_rows(), file.bytes);
     if (has_places) facts.place = places.try_emplace(file.place.Identity(), places.size()).first->second;
-    if (!file.clustering.empty())
+    facts.unsorted = IsUnsorted(table, file);
+    if (!file.clustering.empty() && !facts.unsorted)
       facts.cluster = clusters.try_emplace(file.clustering, clusters.size() + 1).first->second;
-    facts.out_of_order = wanted && OrderOfCluster(file.clustering) != order;
+    facts.out_of_order = wanted && (facts.unsorted ? !order.empty() : OrderOfCluster(file.clustering) != order);
   }
   return survey;
 }
@@ -55,6 +59,10 @@ Result<Survey> Complete(const TableView& view, Survey survey, decltype(KeysForUp
   const std::array largest{
       RowAddress{0, static_cast<uint32_t>(std::ranges::max_element(survey.files, {}, &FileFacts::rows)->segment)}};
   ARROW_ASSIGN_OR_RAISE(const int64_t row_bytes, stored.RowBytes(AllColumns(*table.schema), largest));
+  if (table.key.empty()) {
+    survey.file_rows = FileRows(row_bytes, 1);
+    return survey;
+  }
   ARROW_ASSIGN_OR_RAISE(const int64_t key_bytes, stored.RowBytes(KeyAndOrderColumns(table), largest));
   survey.file_rows = FileRows(row_bytes, key_bytes);
 
@@ -73,12 +81,24 @@ Result<Survey> Complete(const TableView& view, Survey survey, decltype(KeysForUp
 
 }  // namespace
 
-Survey QuickSurvey(const TableView& view) { return ListFiles(view, StandingOrder(view.definition())); }
+Survey QuickSurvey(const TableView& view) {
+  return ListFiles(view, StandingOrder(view.definition()),
+                   [&](const Segment& segment) { return WasPinned(view, segment); });
+}
 
 Result<Survey> FullSurvey(const TableView& view) { return Complete(view, QuickSurvey(view), KeysForUpkeep); }
 
 Result<Survey> SurveyForFullCompaction(const TableView& view, const std::optional<Clustering>& wanted) {
-  return Complete(view, ListFiles(view, wanted), KeysForFullCompaction);
+  // Without the index, which this may be the remedy for.
+  const std::vector<Segment>& segments = view.snapshot->segments;
+  Duplicates duplicates;
+  if (MayHaveDuplicates(view)) {
+    ARROW_ASSIGN_OR_RAISE(duplicates, FindDuplicates(*view.storage, view.definition(), segments));
+  }
+  const auto is_pinned = [&](const Segment& segment) {
+    return duplicates.segments.contains(static_cast<uint32_t>(&segment - segments.data()));
+  };
+  return Complete(view, ListFiles(view, wanted, is_pinned), KeysForFullCompaction);
 }
 
 }  // namespace lechwe

@@ -12,10 +12,8 @@
 namespace lechwe {
 
 struct Survey {
-  // The files that may be compacted. Another engine's are left alone, and so are those older than one of them: which of
-  // two duplicates is newer must not change.
-  std::vector<FileFacts> files;
-  int64_t file_rows;  // The most that a new file should hold.
+  std::vector<FileFacts> files;  // Those that are not pinned: see pinned.h.
+  int64_t file_rows;             // The most that a new file should hold.
 };
 
 // For PlanUpkeep. The first reads no file, so it finds no overlaps and takes rows to be short.
