@@ -15,21 +15,25 @@ from lechwe._errors import (
     UnsupportedError,
 )
 from lechwe._native import __version__, memory_budget
-from lechwe._result import Result
-from lechwe._table import (
+from lechwe._opening import adopt, create, open, set_memory_budget
+from lechwe._reports import (
+    AdoptReport,
     BackupReport,
     CheckReport,
     CompactReport,
+    EraseReport,
+    HistoryEntry,
     Problem,
-    Table,
+    RestoreReport,
     TableInfo,
+    VacuumReport,
     WriteReport,
-    create,
-    open,
-    set_memory_budget,
 )
+from lechwe._result import Result
+from lechwe._table import Table
 
 __all__ = [
+    "AdoptReport",
     "AlreadyExistsError",
     "BackupReport",
     "CancelledError",
@@ -37,7 +41,9 @@ __all__ = [
     "CompactReport",
     "CorruptError",
     "DuplicateKeyError",
+    "EraseReport",
     "Error",
+    "HistoryEntry",
     "InternalError",
     "InvalidInputError",
     "IoError",
@@ -45,12 +51,15 @@ __all__ = [
     "NotFoundError",
     "OutcomeUnknownError",
     "Problem",
+    "RestoreReport",
     "Result",
     "Table",
     "TableInfo",
     "UnsupportedError",
+    "VacuumReport",
     "WriteReport",
     "__version__",
+    "adopt",
     "create",
     "memory_budget",
     "open",

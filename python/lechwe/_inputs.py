@@ -81,7 +81,7 @@ def rows_input(rows: object) -> Input:
     if _is(rows, "pyarrow", "Table", "RecordBatch") or _is(rows, "polars", "DataFrame"):
         return Input((rows,), resident=True)
     if isinstance(rows, Mapping) and rows and all(map(_is_column, rows.values())):
-        return Input((_columns_chunk(rows),))  # It cannot be one row, since a key is never a list.
+        return Input((_columns_chunk(rows),))  # A key is never a list, so it is hardly one row.
     if isinstance(rows, Iterable) and not isinstance(rows, Mapping | str | bytes) and not _is_tabular(rows):
         return Input(rows)
     chunk = chunk_of(rows)

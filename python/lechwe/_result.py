@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class Result:
-    """The rows of a scan or a lookup. Convert them, iterate over their batches, or hand them to any Arrow library.
+    """The rows of a scan, lookup or feed. Convert them, iterate over their batches, or hand them to any Arrow library.
 
     The first reading of a scan gives the table as it was when `scan` was called. Each later one scans it anew.
     """

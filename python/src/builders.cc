@@ -9,6 +9,7 @@
 #include <cmath>
 #include <utility>
 
+#include "base/limits.h"
 #include "schema/exact.h"
 #include "schema/names.h"
 
@@ -107,12 +108,28 @@ ColumnBuilder::ColumnBuilder(std::shared_ptr<arrow::DataType> type, BuildContext
 
 ColumnBuilder::~ColumnBuilder() = default;
 
+Status ColumnBuilder::AppendInferring(nb::handle object) {
+  if (context_.nan_is_null && PyFloat_Check(object.ptr()) && std::isnan(PyFloat_AS_DOUBLE(object.ptr()))) {
+    object = Py_None;
+  }
+  ARROW_ASSIGN_OR_RAISE(const Cell cell, inference_.Read(object));
+  context_.bytes += int64_t{sizeof(cell.word)} + std::ssize(cell.bytes);
+  if (cell.kind == CellKind::kNull) {
+    AppendNull();
+    return Status::OK();
+  }
+  if (context_.depth == kMaxNesting) return InvalidInput("a value is nested more than {} deep", kMaxNesting);
+  ++context_.depth;
+  Status status = MemberFor(cell.kind).Append(cell);
+  --context_.depth;
+  return status;
+}
+
 Status ColumnBuilder::Append(nb::handle object) {
+  if (!type_ && context_.infer) return AppendInferring(object);
   Cell cell;
   if (type_) {
     ARROW_ASSIGN_OR_RAISE(cell, ReadCell(object, *type_));
-  } else if (!object.is_none()) {
-    cell.kind = CellKind::kBool;  // Any value will do: it shows which row to name in the error.
   }
   context_.bytes += int64_t{sizeof(cell.word)} + std::ssize(cell.bytes);
   if (cell.kind == CellKind::kNull ||
@@ -133,8 +150,13 @@ ColumnBuilder::Member& ColumnBuilder::MemberFor(CellKind kind) {
   while (index < members_.size() && members_[index]->kind != kind) ++index;
   if (index == members_.size()) {
     Member& added = *members_.emplace_back(std::make_unique<Member>(kind));
-    if (kind == CellKind::kList) added.elements = std::make_unique<ColumnBuilder>(type_->field(0)->type(), context_);
-    if (kind == CellKind::kDict) added.fields = std::make_unique<DictBuilder>(type_->fields(), context_);
+    if (kind == CellKind::kList) {
+      added.elements = std::make_unique<ColumnBuilder>(type_ ? type_->field(0)->type() : nullptr, context_);
+    }
+    if (kind == CellKind::kDict) {
+      static const arrow::FieldVector no_fields;
+      added.fields = std::make_unique<DictBuilder>(type_ ? type_->fields() : no_fields, context_);
+    }
     for (int64_t cell = 0; index == 0 && cell < length(); ++cell) added.AppendNull();
   }
   member_of_.push_back(static_cast<int8_t>(index));
@@ -142,6 +164,11 @@ ColumnBuilder::Member& ColumnBuilder::MemberFor(CellKind kind) {
 }
 
 Result<ArrayPtr> ColumnBuilder::Finish() {
+  ARROW_ASSIGN_OR_RAISE(ArrayPtr cells, FinishMembers());
+  return inference_.Settle(std::move(cells));
+}
+
+Result<ArrayPtr> ColumnBuilder::FinishMembers() {
   const int64_t cells = length();
   if (members_.empty()) return std::make_shared<arrow::NullArray>(cells);
   if (members_.size() == 1) return members_[0]->Finish();
@@ -217,7 +244,7 @@ Result<InputBatch> DictBuilder::Finish() {
   arrow::ArrayVector arrays;
   for (Column& column : columns_) {
     PadToRows(column);
-    ARROW_ASSIGN_OR_RAISE(arrays.emplace_back(), column.values->Finish());
+    ARROW_RETURN_NOT_OK(At("column " + Quote(column.name), column.values->Finish().Value(&arrays.emplace_back())));
     fields.push_back(arrow::field(column.name, arrays.back()->type()));
     auto& absent = batch.absent.emplace_back();
     if (column.absent.empty()) continue;

@@ -1,5 +1,5 @@
-// Collects Python objects into Arrow arrays, each value in its own type: nothing is inferred, so nothing is coerced.
-// A column of mixed types becomes a union. Conform then converts these arrays as it does any other input.
+// Collects Python objects into Arrow arrays, each value in its own type, so that nothing is coerced. A column of mixed
+// types becomes a union. Conform then converts these arrays as it does any other input.
 #pragma once
 
 #include <arrow/type_fwd.h>
@@ -11,21 +11,24 @@
 #include <vector>
 
 #include "cell.h"
+#include "inference.h"
 #include "lechwe/row_source.h"
 
 namespace lechwe::python {
 
 // Shared by the builders of one batch.
 struct BuildContext {
+  bool infer = false;        // Whether to read the values of columns and fields that have no type.
   bool nan_is_null = false;  // As in pandas.
   int64_t bytes = 0;         // Roughly, so far.
+  int depth = 0;             // Of the value being read, within one that has no type.
 };
 
 class DictBuilder;
 
 class ColumnBuilder {
  public:
-  // With no type, the table has no such column, and the values are not read.
+  // With no type, the table has no such column.
   ColumnBuilder(std::shared_ptr<arrow::DataType> type, BuildContext& context);
   ColumnBuilder(const ColumnBuilder&) = delete;
   ColumnBuilder& operator=(const ColumnBuilder&) = delete;
@@ -39,10 +42,13 @@ class ColumnBuilder {
  private:
   struct Member;  // The cells of one kind.
 
+  Status AppendInferring(nb::handle object);
   Member& MemberFor(CellKind kind);
+  Result<std::shared_ptr<arrow::Array>> FinishMembers();
 
   std::shared_ptr<arrow::DataType> type_;
   BuildContext& context_;
+  Inference inference_;
   std::vector<std::unique_ptr<Member>> members_;  // The NULLs go in the first.
   std::vector<int8_t> member_of_;                 // For each cell.
 };

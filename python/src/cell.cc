@@ -138,6 +138,23 @@ void PrepareCells() {
 
 Result<Cell> ReadCell(nb::handle object, const arrow::DataType& column) { return Read(object, column, false); }
 
+Result<Cell> ReadCellAsItself(nb::handle object, bool& is_decimal) {
+  PyObject* raw = object.ptr();
+  const bool built_in = raw == Py_None || PyLong_Check(raw) || PyUnicode_Check(raw) || PyFloat_Check(raw);
+  const nb::object plain = built_in ? nb::borrow(object) : plain_value(object);
+  raw = plain.ptr();
+  if (PyDict_Check(raw)) return Cell{.kind = CellKind::kDict, .object = plain};
+  if (PyList_Check(raw) || PyTuple_Check(raw)) return Cell{.kind = CellKind::kList, .object = plain};
+  if (IsA(plain, decimal_type)) {
+    is_decimal = true;
+    return TextCell(nb::str(plain));
+  }
+  Result<Cell> cell = Read(plain, *arrow::utf8(), /*is_plain=*/true);
+  is_decimal = cell.ok() && cell->kind == CellKind::kText && PyLong_Check(raw);
+  if (cell.ok() || PyUnicode_Check(raw)) return cell;
+  return InvalidInput("the table lacks it, and no column can store a value of the type {}", Py_TYPE(raw)->tp_name);
+}
+
 std::optional<Value> PlainValue(const Cell& cell, const arrow::DataType& column) {
   const Type::type id = column.id();
   if (cell.kind == CellKind::kNull) return Value();

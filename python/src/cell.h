@@ -39,6 +39,10 @@ void PrepareCells();
 // `column` settles what has no Arrow type of its own: a UUID, a Decimal, a dict that stands for a map.
 Result<Cell> ReadCell(nb::handle object, const arrow::DataType& column);
 
+// For a column that has no type yet. A dict is a struct, and a UUID is text. So is a Decimal or an int beyond 64 bits,
+// which sets `is_decimal`.
+Result<Cell> ReadCellAsItself(nb::handle object, bool& is_decimal);
+
 // The cell as Table takes it, unless the column needs more to judge it than a Value can say.
 std::optional<Value> PlainValue(const Cell& cell, const arrow::DataType& column);
 

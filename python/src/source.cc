@@ -41,8 +41,13 @@ struct Chunk {
 
 class PythonSource final : public RowSource {
  public:
-  PythonSource(nb::handle items, bool resident, arrow::FieldVector fields, Interruption& interruption)
-      : items_(nb::iter(items)), fields_(std::move(fields)), resident_(resident), interruption_(interruption) {}
+  PythonSource(nb::handle items, bool resident, arrow::FieldVector fields, OtherColumns others,
+               Interruption& interruption)
+      : items_(nb::iter(items)),
+        fields_(std::move(fields)),
+        resident_(resident),
+        infer_(others == OtherColumns::kInfer),
+        interruption_(interruption) {}
 
   ~PythonSource() override {
     if (chunk_) chunk_->stream.reset();  // Its producer may wait for threads that need the GIL.
@@ -99,7 +104,7 @@ class PythonSource final : public RowSource {
   }
 
   Result<InputBatch> ReadDicts(nb::object row) {
-    BuildContext context;
+    BuildContext context{.infer = infer_};
     DictBuilder builder(fields_, context);
     while (row.is_valid() && PyDict_Check(row.ptr())) {
       const Status status = builder.Append(row);
@@ -148,14 +153,14 @@ class PythonSource final : public RowSource {
       chunk.unread = rows < chunk.unread->num_rows() ? chunk.unread->Slice(rows) : nullptr;
     }
     const GilHeld gil;
-    BuildContext context{.nan_is_null = chunk.nan_is_null};
+    BuildContext context{.infer = infer_, .nan_is_null = chunk.nan_is_null};
     for (const auto& [name, objects] : chunk.objects) {
       ColumnBuilder builder(TypeOfField(fields_, name), context);
       for (int64_t row = 0; row < rows; ++row) {
         const Status status = builder.Append(Own(PySequence_GetItem(objects.ptr(), chunk.position + row)));
         if (!status.ok()) return AtRow(row, At("column " + Quote(name), status));
       }
-      ARROW_ASSIGN_OR_RAISE(arrays.emplace_back(), builder.Finish());
+      ARROW_RETURN_NOT_OK(At("column " + Quote(name), builder.Finish().Value(&arrays.emplace_back())));
       fields.push_back(arrow::field(name, arrays.back()->type()));
     }
     chunk.position += rows;
@@ -172,6 +177,7 @@ class PythonSource final : public RowSource {
   arrow::FieldVector fields_;
   Origin origin_;
   bool resident_;
+  bool infer_;
   Interruption& interruption_;
 };
 
@@ -192,9 +198,9 @@ Status Interruption::Catch() {
   return Error(ErrorKind::kCancelled, "the caller raised an exception");
 }
 
-std::unique_ptr<RowSource> SourceOf(nb::handle items, bool resident, arrow::FieldVector fields,
+std::unique_ptr<RowSource> SourceOf(nb::handle items, bool resident, arrow::FieldVector fields, OtherColumns others,
                                     Interruption& interruption) {
-  return std::make_unique<PythonSource>(items, resident, std::move(fields), interruption);
+  return std::make_unique<PythonSource>(items, resident, std::move(fields), others, interruption);
 }
 
 }  // namespace lechwe::python

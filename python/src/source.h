@@ -33,9 +33,12 @@ class Interruption {
   std::exception_ptr exception_;
 };
 
+// What becomes of the Python objects in columns and nested fields that have no type.
+enum class OtherColumns : uint8_t { kIgnore, kInfer };
+
 // `items` gives dicts, which are rows, and anything else that lechwe._inputs.chunk_of takes. `fields` are the columns
-// whose Python objects are worth reading. Needs the GIL, but the source that it gives does not.
-std::unique_ptr<RowSource> SourceOf(nb::handle items, bool resident, arrow::FieldVector fields,
+// whose types are known. Needs the GIL, but the source that it gives does not.
+std::unique_ptr<RowSource> SourceOf(nb::handle items, bool resident, arrow::FieldVector fields, OtherColumns others,
                                     Interruption& interruption);
 
 }  // namespace lechwe::python

@@ -6,11 +6,14 @@
 #include <duckdb/main/connection.hpp>
 #include <duckdb/parser/constraints/not_null_constraint.hpp>
 #include <duckdb/parser/parsed_data/create_table_info.hpp>
+#include <duckdb/parser/parser.hpp>
 #include <duckdb/parser/statement/create_statement.hpp>
 #include <duckdb/planner/binder.hpp>
 #include <utility>
 
 #include "expr/database.h"
+#include "schema/exact.h"
+#include "schema/names.h"
 #include "schema/types.h"
 
 namespace lechwe {
@@ -83,7 +86,6 @@ Result<std::shared_ptr<arrow::DataType>> ToArrow(const duckdb::LogicalType& type
 
 Status AddField(duckdb::Binder& binder, const duckdb::ColumnDefinition& column, arrow::FieldVector& fields) {
   if (column.Generated()) return InvalidInput("GENERATED is not supported");
-  if (column.HasDefaultValue()) return InvalidInput("DEFAULT is not supported");
   if (column.CompressionType() != duckdb::CompressionType::COMPRESSION_AUTO) {
     return InvalidInput("USING COMPRESSION is not supported");
   }
@@ -95,19 +97,29 @@ Status AddField(duckdb::Binder& binder, const duckdb::ColumnDefinition& column, 
   return Status::OK();
 }
 
-Status ParseFields(const std::string& text, arrow::FieldVector& fields) {
+// Null unless the text is a list of columns, and nothing more.
+std::unique_ptr<duckdb::CreateTableInfo> ParseColumns(const std::string& text) {
   const auto statement = ParseOneStatement("CREATE TABLE t (" + text + "\n)");
-  const auto* table =
-      statement ? dynamic_cast<duckdb::CreateTableInfo*>(statement->Cast<duckdb::CreateStatement>().info.get())
-                : nullptr;
+  if (!statement) return nullptr;
+  auto& info = statement->Cast<duckdb::CreateStatement>().info;
+  const auto* table = dynamic_cast<duckdb::CreateTableInfo*>(info.get());
   if (table == nullptr || table->query || !table->partition_keys.empty() || !table->sort_keys.empty() ||
       !table->options.empty()) {
-    return InvalidInput("must be a list of columns, such as 'id bigint, name string not null'");
+    return nullptr;
   }
+  return duckdb::unique_ptr_cast<duckdb::CreateInfo, duckdb::CreateTableInfo>(std::move(info));
+}
+
+Status ParseFields(const std::string& text, arrow::FieldVector& fields) {
+  const auto table = ParseColumns(text);
+  if (!table) return InvalidInput("must be a list of columns, such as 'id bigint, name string not null'");
 
   const auto connection = ConnectForExpressions();
   const auto binder = duckdb::Binder::CreateBinder(*connection->context);
   for (const auto& column : table->columns.Logical()) {
+    if (column.HasDefaultValue()) {
+      return InvalidInput("column '{}': DEFAULT is not supported here; alter the table to set one", column.Name());
+    }
     ARROW_RETURN_NOT_OK(
         At("column '" + column.Name() + "'", CatchDuckDb([&] { return AddField(*binder, column, fields); })));
   }
@@ -119,6 +131,28 @@ Status ParseFields(const std::string& text, arrow::FieldVector& fields) {
     }
     auto& field = fields[constraint->Cast<duckdb::NotNullConstraint>().index.index];
     field = field->WithNullable(false);
+  }
+  return Status::OK();
+}
+
+Status ParseColumn(const std::string& text, ColumnText& parsed) {
+  const auto table = ParseColumns("c " + text);
+  if (!table || table->columns.LogicalColumnCount() != 1) return InvalidInput("give one column at a time");
+  if (!table->constraints.empty()) return InvalidInput("NOT NULL and other constraints cannot be added");
+  const auto connection = ConnectForExpressions();
+  arrow::FieldVector fields;
+  ARROW_RETURN_NOT_OK(AddField(*duckdb::Binder::CreateBinder(*connection->context),
+                               table->columns.GetColumn(duckdb::LogicalIndex(0)), fields));
+  parsed.type = fields[0]->type();
+
+  // Other engines read the default too, so it does not take DuckDB's spelling.
+  constexpr std::string_view kDefault = "default";
+  for (const duckdb::SimplifiedToken& token : duckdb::Parser::Tokenize(text)) {
+    if (token.type == duckdb::SimplifiedTokenType::SIMPLIFIED_TOKEN_KEYWORD &&
+        SameName(text.substr(token.start, kDefault.size()), kDefault)) {
+      parsed.default_sql = TrimSpaces(std::string_view(text).substr(token.start + kDefault.size()));
+      break;
+    }
   }
   return Status::OK();
 }
@@ -135,6 +169,12 @@ Result<std::shared_ptr<arrow::Schema>> ParseSchema(const std::string& text) {
   const Status status = CatchDuckDb([&] { return ParseFields(text, fields); });
   ARROW_RETURN_NOT_OK(At("schema", AdviseQuoting(status, text, StartsField)));
   return arrow::schema(std::move(fields));
+}
+
+Result<ColumnText> ParseColumnText(const std::string& text) {
+  ColumnText parsed;
+  ARROW_RETURN_NOT_OK(CatchDuckDb([&] { return ParseColumn(text, parsed); }));
+  return parsed;
 }
 
 }  // namespace lechwe

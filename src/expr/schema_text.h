@@ -13,4 +13,12 @@ namespace lechwe {
 // stored types. NOT NULL is the only constraint.
 Result<std::shared_ptr<arrow::Schema>> ParseSchema(const std::string& text);
 
+struct ColumnText {
+  std::shared_ptr<arrow::DataType> type;
+  std::string default_sql;  // As it was written. Empty for none.
+};
+
+// Reads what follows the name of one column that may hold NULL, such as "int" or "string default 'new'".
+Result<ColumnText> ParseColumnText(const std::string& text);
+
 }  // namespace lechwe

@@ -61,9 +61,11 @@ def test_a_table_reopens_as_it_was_created(tmp_path, schema):
     assert info.properties["lechwe.codec.day"] == "zstd"
 
 
-@pytest.mark.parametrize("option", [{"format": "hudi"}, {"mode": "cow"}])
-def test_an_option_that_cannot_be_honoured_is_refused_by_name(tmp_path, option):
-    with pytest.raises(lechwe.UnsupportedError, match=next(iter(option))):
+@pytest.mark.parametrize(
+    ("option", "error"), [({"format": "hudi"}, lechwe.UnsupportedError), ({"mode": "fast"}, lechwe.InvalidInputError)]
+)
+def test_an_option_that_cannot_be_honoured_is_refused_by_name(tmp_path, option, error):
+    with pytest.raises(error, match=next(iter(option))):
         lechwe.create(tmp_path / "t", "id int", key="id", **option)
     assert not (tmp_path / "t").exists()
 

@@ -1,0 +1,90 @@
+"""Checks the arguments of calls, and brings them to the forms that the native module takes."""
+
+from collections.abc import Iterable, Mapping
+from datetime import date, timedelta
+from numbers import Integral
+from typing import Any
+
+from lechwe._errors import InvalidInputError
+from lechwe._native import ChangeKind, Mode
+
+Ranges = Iterable[tuple[object, object]]  # Each from a value up to but without another. None is open.
+
+
+def as_text(option: str, value: object) -> str:
+    if not isinstance(value, str | None):
+        raise InvalidInputError(f"{option} must be a string, not {type(value).__name__}")
+    return value or ""
+
+
+def as_flag(option: str, value: object) -> bool:
+    if not isinstance(value, bool):
+        raise InvalidInputError(f"{option} must be True or False, not {value!r}")
+    return value
+
+
+def as_count(option: str, value: object) -> int:
+    if not isinstance(value, Integral) or not 0 <= int(value) < 2**63:
+        raise InvalidInputError(f"{option} must be an integer from 0 to 2**63 - 1, not {value!r}")
+    return int(value)
+
+
+def as_names(option: str, names: object) -> list[str]:
+    if names is None:
+        return []
+    several = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    return [as_text(f"a name in {option}", name) for name in several]
+
+
+def as_properties(properties: Mapping[str, str] | None) -> dict[str, str]:
+    if not isinstance(properties, Mapping | None):
+        raise InvalidInputError(f"properties must be a dict, not {type(properties).__name__}")
+    for name, value in (properties or {}).items():
+        if not isinstance(value, str):
+            raise InvalidInputError(f"property {name!r} must be a string, not {type(value).__name__}")
+    return {as_text("the name of a property", name): value for name, value in (properties or {}).items()}
+
+
+def as_ranges(option: str, ranges: object) -> list[tuple[object, object]]:
+    pairs: list[Any] = list(ranges) if isinstance(ranges, Iterable) else [ranges]
+    for pair in pairs:
+        if not isinstance(pair, tuple | list) or len(pair) != 2:
+            raise InvalidInputError(f"{option} must be a list of (from, to) pairs, and {pair!r} is not a pair")
+    return [(start, end) for start, end in pairs]
+
+
+def as_optional_count(option: str, value: object) -> int | None:
+    return None if value is None else as_count(option, value)
+
+
+def as_mark(writer: object, batch: object) -> tuple[str | None, int]:
+    if (writer is None) != (batch is None):
+        raise InvalidInputError("writer and batch go together: give both or neither")
+    return (None, 0) if writer is None else (as_text("writer", writer), as_count("batch", batch))
+
+
+def as_mode(mode: object) -> Mode:
+    if mode not in ("mor", "cow"):
+        raise InvalidInputError(f"mode must be 'mor' (merge-on-read) or 'cow' (copy-on-write), not {mode!r}")
+    return Mode.COW if mode == "cow" else Mode.MOR
+
+
+def as_time(option: str, value: object) -> str | None:
+    if not isinstance(value, date | str | None):
+        raise InvalidInputError(f"{option} must be a datetime or ISO 8601 text, not {type(value).__name__}")
+    return value.isoformat() if isinstance(value, date) else value
+
+
+def as_duration(option: str, value: object) -> str | None:
+    if not isinstance(value, timedelta | str | None):
+        raise InvalidInputError(f"{option} must be a timedelta or text such as '7d', not {type(value).__name__}")
+    return f"{value // timedelta(milliseconds=1)}ms" if isinstance(value, timedelta) else value
+
+
+def as_changes(option: str, kind: ChangeKind, changes: object) -> list[tuple[ChangeKind, str, str | None]]:
+    if not isinstance(changes, Mapping):
+        return [(kind, text, None) for text in as_names(option, changes)]
+    return [
+        (kind, as_text(f"a name in {option}", column), as_text(f"{option}[{column!r}]", detail))
+        for column, detail in changes.items()
+    ]

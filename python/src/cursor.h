@@ -1,0 +1,40 @@
+// Rows on their way to Python.
+#pragma once
+
+#include <arrow/type_fwd.h>
+
+#include <memory>
+#include <optional>
+
+#include "errors.h"
+
+namespace lechwe::python {
+
+using Reader = std::shared_ptr<arrow::RecordBatchReader>;
+
+// Rows in memory, which can be read any number of times.
+struct Batches {
+  Reader Open() const;
+
+  std::shared_ptr<arrow::Table> table;
+};
+
+// Rows that can be read once, by one thread.
+class Cursor {
+ public:
+  explicit Cursor(Reader reader);
+
+  const arrow::Schema& schema() const { return *schema_; }
+
+  Reader Take();
+  std::optional<Batches> ReadBatch();
+  Batches ReadAll();
+
+ private:
+  Reader reader_;
+  std::shared_ptr<arrow::Schema> schema_;
+};
+
+void DefineCursors(nb::module_& module);
+
+}  // namespace lechwe::python
