@@ -33,8 +33,10 @@ struct Snapshot {
   // The last file of the write-ahead log that this version holds. None if it never had a log, or has lost track.
   std::optional<LogFileNumber> flushed;
   std::map<std::string, Version> tags;
-  Version horizon{};  // A vacuum may have removed the files of any earlier version that has no tag.
-  Status writable;    // Why Lechwe must not write to this version, if it must not.
+  Version horizon{};            // A vacuum may have removed the files of any earlier version that has no tag.
+  Version erased{};             // Made by the last erase, which removed every file that was not committed by then.
+  int64_t vacuumed_millis = 0;  // When the horizon last moved, or else when the table was made. Zero if unknown.
+  Status writable;              // Why Lechwe must not write to this version, if it must not.
 
   // A commit that breaks one of these is refused.
   bool copy_on_write = false;  // No file may gain dead rows, unless all its rows die. It may have some from before.
@@ -50,7 +52,10 @@ enum class Operation : uint8_t {
   kOverwrite,
   kRestore,
   kCompact,  // Changes no row.
-  kAlter,    // The only one that may make the table need more of its readers and writers.
+  kTag,
+  kVacuum,
+  kErase,  // Moves the horizon to its own version, and needs no change files.
+  kAlter,  // The only one that may make the table need more of its readers and writers.
 };
 
 // What one commit does to its base.
@@ -70,6 +75,8 @@ struct ChangeSet {
   std::shared_ptr<const TableDefinition> definition;  // Set if it changed. The added files then follow it.
   // With a definition that gives the table its key: no key has two live rows. Otherwise every file becomes foreign.
   bool keys_are_unique = false;
+  std::map<std::string, std::optional<Version>> tags;  // Those that change. One with no version is deleted.
+  std::optional<Version> horizon;
   // Written as WithChangeType describes. If there are any, they hold all the commit's changes.
   std::vector<std::shared_ptr<const SegmentFile>> change_files;
   // Waits until the files that it names are durable. The commit must not be made unless this succeeds.
@@ -100,6 +107,8 @@ inline constexpr std::string_view kUnknownOrder = "unknown";
 
 // Writer ids that start so are Lechwe's own.
 inline constexpr std::string_view kReservedWriterPrefix = "lechwe.";
+
+class Cleaner;
 
 // Any number of threads may share one Format.
 class Format {
@@ -148,6 +157,9 @@ class Format {
   virtual Result<SnapshotPtr> TryCommit(const SnapshotPtr& base, const ChangeSet& changes) = 0;
 
   virtual Result<TableFiles> ListFiles(const SnapshotPtr& snapshot) = 0;
+
+  // Lists the table's folder, for one vacuum or erase.
+  virtual Result<std::unique_ptr<Cleaner>> NewCleaner() = 0;
 };
 
 }  // namespace lechwe

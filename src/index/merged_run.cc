@@ -22,9 +22,9 @@ constexpr size_t kTimeDigits = 12;
 constexpr size_t kIdLength = kTimeDigits + 1 + 16;
 constexpr std::string_view kSuffix = ".merged";
 
-std::string Subfolder(const RunFolder& folder) { return folder.folder + "merged/"; }
-
-std::string MainPath(const RunFolder& folder, const MergedRunId& id) { return Subfolder(folder) + id.file_name(); }
+std::string MainPath(const RunFolder& folder, const MergedRunId& id) {
+  return MergedRunFolder(folder) + id.file_name();
+}
 
 std::string PartName(const MergedRunId& id, uint32_t part) { return fmt::format("{}.{}.part", id.text(), part); }
 
@@ -69,8 +69,10 @@ int64_t MergedRunId::millis() const {
 
 MergedRunId::Maker MergedRunId::maker() const { return static_cast<Maker>(text_[kTimeDigits]); }
 
+std::string MergedRunFolder(const RunFolder& folder) { return folder.folder + "merged/"; }
+
 Result<MergedRunListing> ListMergedRuns(const RunFolder& folder) {
-  ARROW_ASSIGN_OR_RAISE(const auto names, folder.storage->List(Subfolder(folder), ""));
+  ARROW_ASSIGN_OR_RAISE(const auto names, folder.storage->List(MergedRunFolder(folder), ""));
   MergedRunListing listing;
   for (const std::string& name : names) {
     const std::optional<MergedRunId> id = MergedRunId::OfFile(name);
@@ -83,10 +85,10 @@ Result<MergedRunListing> ListMergedRuns(const RunFolder& folder) {
 }
 
 Result<std::vector<std::string>> FilesOfMergedRun(const RunFolder& folder, const MergedRunId& id) {
-  ARROW_ASSIGN_OR_RAISE(const auto names, folder.storage->List(Subfolder(folder), id.text()));
+  ARROW_ASSIGN_OR_RAISE(const auto names, folder.storage->List(MergedRunFolder(folder), id.text()));
   std::vector<std::string> paths;
   for (const std::string& name : names) {
-    if (MergedRunId::OfFile(name) == id) paths.push_back(Subfolder(folder) + name);
+    if (MergedRunId::OfFile(name) == id) paths.push_back(MergedRunFolder(folder) + name);
   }
   return paths;
 }
@@ -125,7 +127,7 @@ Result<MergedRun> MergedRun::Open(const RunFolder& folder, const MergedRunId& id
   for (uint32_t number = 0; number < parts; ++number) {
     const std::string part_name = PartName(id, number);
     Result<std::shared_ptr<arrow::Buffer>> contents = arrow::SliceBuffer(file, static_cast<int64_t>(list_end));
-    if (number + 1 < parts) contents = folder.storage->Map(Subfolder(folder) + part_name);
+    if (number + 1 < parts) contents = folder.storage->Map(MergedRunFolder(folder) + part_name);
     if (Is(contents.status(), ErrorKind::kNotFound)) {
       ARROW_ASSIGN_OR_RAISE(const bool remains, folder.storage->Exists(MainPath(folder, id)));
       if (remains) return damaged(fmt::format("its part {} is missing", number));
@@ -154,7 +156,7 @@ MergedRunWriter::~MergedRunWriter() {
 Status MergedRunWriter::AddPart(const RunEntries& entries) {
   if (parts_ > 0) {
     const std::string_view bytes = BytesOf(last_part_);
-    ARROW_RETURN_NOT_OK(folder_.storage->Replace(Subfolder(folder_) + PartName(id_, parts_ - 1), {&bytes, 1}));
+    ARROW_RETURN_NOT_OK(folder_.storage->Replace(MergedRunFolder(folder_) + PartName(id_, parts_ - 1), {&bytes, 1}));
     last_part_ = Bytes();
   }
   last_part_ = EncodeRun(folder_.OwnerOf(PartName(id_, parts_++)), entries);

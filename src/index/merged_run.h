@@ -67,6 +67,8 @@ class MergedRunId {
   std::string text_;
 };
 
+std::string MergedRunFolder(const RunFolder& folder);
+
 struct MergedRunListing {
   std::vector<MergedRunId> runs;
   std::vector<MergedRunId> strays;  // Of parts whose run is still being written, or was abandoned.

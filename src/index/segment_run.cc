@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <tuple>
 
 #include "base/memory.h"
 #include "index/sort.h"
@@ -145,6 +146,9 @@ Result<std::unique_ptr<const Run>> SegmentRun::Rebuild() const {
   ARROW_ASSIGN_OR_RAISE(const Bytes run, folder_->EncodeFromFile(*file_, folder_->WantsSparse(*file_)));
   // A table that cannot be written to is still read, with its index in memory.
   if (stored_ && folder_->Save(file_->path, run).ok()) {
+    // The keys may have come from a file that was still open when an erase removed it.
+    if (!folder_->storage->Exists(file_->path).ValueOr(true))
+      std::ignore = folder_->storage->Remove(folder_->PathOf(file_->path));
     if (auto saved = OpenSaved(); saved.ok()) return saved;
   }
   return Run::Open(run, folder_->OwnerOf(file_->path), "the index of " + file_->path);

@@ -97,6 +97,7 @@ Status SetDuration(std::string_view text, std::optional<std::chrono::millisecond
 Status ApplySetting(std::string_view name, std::string_view value, TableDefinition& table) {
   if (name == kIndexProperty) return ParseChoice<IndexKind>(kIndexNames, value).Value(&table.index);
   if (name == kAutoCompactProperty) return ParseChoice<bool>(kBooleanNames, value).Value(&table.auto_compact);
+  if (name == kAutoVacuumProperty) return ParseChoice<bool>(kBooleanNames, value).status();
   if (name == kZOrderProperty) return ParseChoice<bool>(kBooleanNames, value).Value(&table.clustering.z_order);
   if (name == kClusterByProperty) {
     return FindSimpleColumns(*table.schema, NamesIn(table.properties, kClusterByProperty))
@@ -122,8 +123,8 @@ Status ApplySetting(std::string_view name, std::string_view value, TableDefiniti
     return Status::OK();
   }
   constexpr std::array kOthers{
-      kIndexProperty, kAutoCompactProperty, kClusterByProperty,     kZOrderProperty,
-      kLogProperty,   kFlushBytesProperty,  kFlushIntervalProperty, kTombstoneRetentionProperty};
+      kIndexProperty,      kAutoCompactProperty,   kClusterByProperty,          kZOrderProperty,    kLogProperty,
+      kFlushBytesProperty, kFlushIntervalProperty, kTombstoneRetentionProperty, kAutoVacuumProperty};
   return InvalidInput("no such property; Lechwe has {}, {}, {}COLUMN and {}COLUMN",
                       fmt::to_string(fmt::join(kLayoutProperties, ", ")), fmt::to_string(fmt::join(kOthers, ", ")),
                       kEncodingPrefix, kCodecPrefix);

@@ -22,6 +22,7 @@ inline constexpr const char* kBucketByProperty = "lechwe.bucketBy";
 inline constexpr const char* kRangeByProperty = "lechwe.rangeBy";
 inline constexpr const char* kRangesProperty = "lechwe.ranges";
 inline constexpr const char* kLogProperty = "lechwe.log";
+inline constexpr const char* kAutoVacuumProperty = "lechwe.autoVacuum";
 
 // Stored rows depend on these, so a user cannot simply set them on an existing table.
 inline constexpr std::array<std::string_view, 6> kLayoutProperties{

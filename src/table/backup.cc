@@ -13,6 +13,7 @@
 
 #include "base/memory.h"
 #include "base/parallel.h"
+#include "table/cleanup/safety.h"
 
 namespace lechwe {
 namespace {
@@ -61,6 +62,7 @@ class Copier {
   Copier(Storage& source, Storage& target) : source_(source), target_(target) {}
 
   Result<BackupReport> Run(TableState& state) {
+    const auto no_vacuum = LockCleanup(state, true);  // A table that is read-only gives no lock, and has no vacuums.
     ARROW_ASSIGN_OR_RAISE(const ViewPtr view, CopyIndexOfNewest(state));
     ARROW_ASSIGN_OR_RAISE(const TableFiles listed, state.format().ListFiles(view->snapshot));
     ARROW_ASSIGN_OR_RAISE(const FilesToCopy files, ListAllButLog(state, *view->snapshot, listed));

@@ -60,6 +60,8 @@ Result<TableInfo> DescribeTable(LiveTable& table, Overlay& overlay) {
                  .writers = committed.snapshot->writer_marks,
                  .write_ahead_log = table.TakesWrites(committed.definition()),
                  .unflushed_rows = live->unflushed_keys()};
+  for (const auto& [name, version] : committed.snapshot->tags) info.tags[name] = static_cast<int64_t>(version);
+  info.oldest_version = static_cast<int64_t>(committed.snapshot->horizon);
   DescribeDefinition(committed.definition(), info);
   DescribeFiles(committed, info);
   for (const Segment& segment : whole->snapshot->segments) info.rows += segment.live_rows();

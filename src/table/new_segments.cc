@@ -2,6 +2,8 @@
 
 #include <tuple>
 
+#include "table/cleanup/safety.h"
+
 namespace lechwe {
 
 NewSegments::~NewSegments() {
@@ -44,6 +46,8 @@ Status NewSegments::AwaitSyncs() {
 }
 
 Result<ViewPtr> NewSegments::TryCommit(const TableView& base, ChangeSet changes) {
+  if (!paths_.empty() || changes.tombstones)
+    ARROW_RETURN_NOT_OK(CheckNewFilesRemain(*base_, started_millis_, *base.snapshot));
   std::vector<std::string> unneeded;
   std::erase_if(changes.added, [&](const Segment& segment) {
     if (segment.live_rows() == 0) unneeded.push_back(segment.file->path);

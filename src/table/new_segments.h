@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/parallel.h"
 #include "segment/writer.h"
@@ -20,7 +21,8 @@ class NewSegments {
   static constexpr int64_t kMaxRows = 1280 << 10;
   static constexpr int64_t kMaxBytes = 256 << 20;
 
-  NewSegments(TableState& state, ViewPtr base) : state_(state), base_(std::move(base)) {}
+  NewSegments(TableState& state, ViewPtr base, int64_t started_millis = UnixMillis())
+      : state_(state), base_(std::move(base)), started_millis_(started_millis) {}
   NewSegments(const NewSegments&) = delete;
   NewSegments& operator=(const NewSegments&) = delete;
   ~NewSegments();
@@ -42,6 +44,7 @@ class NewSegments {
 
   TableState& state_;
   ViewPtr base_;
+  int64_t started_millis_;
   std::mutex mutex_;
   std::vector<std::string> paths_;
   std::deque<Background> syncs_;

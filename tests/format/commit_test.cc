@@ -131,6 +131,7 @@ TEST_F(CommitTest, OnlyAnotherWritersEntrySettlesAnUnknownOutcome) {
 TEST_F(CommitTest, RefreshWithNothingNewLooksOnce) {
   Create();
   Add("a");
+  Must(format_->Refresh(head_));  // The first after a pause looks twice.
   storage_->calls.clear();
   EXPECT_EQ(Must(format_->Refresh(head_)), head_);
   EXPECT_THAT(storage_->calls, ElementsAre("Exists"));

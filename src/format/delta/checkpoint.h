@@ -24,11 +24,17 @@ struct CheckpointContents {
 // Applies the checkpoint to an empty state. Damage is ErrorKind::kCorrupt.
 Result<CheckpointContents> ReadCheckpoint(Storage& storage, const CheckpointFiles& checkpoint, LogState& state);
 
+// The paths of the checkpoint's sidecars, which are not read.
+Result<std::vector<std::string>> ListSidecars(Storage& storage, const CheckpointFiles& checkpoint);
+
 struct DeltaSnapshot;
 
 // Writes the state of that version as one file, in the form that its settings ask for, and points the hint to it.
 // Removes from before `removes_since` have expired, and are left out.
 Result<CheckpointHint> WriteCheckpoint(Storage& storage, const DeltaSnapshot& snapshot, const LogState& state,
                                        int64_t removes_since);
+// The same for a version that is the oldest of its stretch of the log, and so needs no removes. Only the newest
+// checkpoint should get the hint.
+Result<CheckpointHint> WriteFirstCheckpoint(Storage& storage, const DeltaSnapshot& snapshot, bool hint);
 
 }  // namespace lechwe::delta

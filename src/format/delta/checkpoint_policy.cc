@@ -15,6 +15,8 @@ constexpr int64_t kEarlyCheckpointRatio = 8;
 Result<CheckpointHint> Checkpoint(Storage& storage, const DeltaSnapshot& snapshot) {
   const Settings& settings = snapshot.settings;
   return Catching([&]() -> Result<CheckpointHint> {
+    // Removes name partition values, which may have been erased.
+    if (snapshot.erased == snapshot.version) return WriteFirstCheckpoint(storage, snapshot, true);
     ARROW_ASSIGN_OR_RAISE(const Replay replay, ReplayLog(storage, snapshot.version, Removes::kKeep));
     const int64_t since = settings.remove_retention_ms ? UnixMillis() - *settings.remove_retention_ms : 0;
     return WriteCheckpoint(storage, snapshot, replay.state, since);

@@ -167,6 +167,14 @@ class CheckpointReader {
     END_PARQUET_CATCH_EXCEPTIONS
   }
 
+  // Gives the size of the file.
+  Result<int64_t> ReadFile(Storage& storage, const std::string& path) {
+    ARROW_ASSIGN_OR_RAISE(const auto part, Needed(storage.Map(path)));
+    ARROW_RETURN_NOT_OK(
+        Damaged(storage, path, path.ends_with(".json") ? ApplyEntry(std::string_view(*part), state_) : ReadPart(part)));
+    return part->size();
+  }
+
   void Finish() {
     if (!ordered_) std::ranges::stable_sort(adds_, {}, [](const AddFilePtr& add) { return add->modified; });
     state_.Apply(std::move(adds_));
@@ -243,17 +251,24 @@ Result<CheckpointContents> ReadCheckpoint(Storage& storage, const CheckpointFile
   CheckpointReader reader(state);
   CheckpointContents contents;
   const auto read = [&](const std::string& path) -> Status {
-    ARROW_ASSIGN_OR_RAISE(auto part, Needed(storage.Map(path)));
-    contents.bytes += part->size();
-    return Damaged(
-        storage, path,
-        path.ends_with(".json") ? ApplyEntry(std::string_view(*part), state) : reader.ReadPart(std::move(part)));
+    ARROW_ASSIGN_OR_RAISE(const int64_t bytes, reader.ReadFile(storage, path));
+    contents.bytes += bytes;
+    return Status::OK();
   };
   for (const std::string& path : checkpoint.paths) ARROW_RETURN_NOT_OK(read(path));
   for (const Sidecar& sidecar : state.TakeSidecars())
     ARROW_RETURN_NOT_OK(read(contents.sidecars.emplace_back(SidecarPath(sidecar.path))));
   reader.Finish();
   return contents;
+}
+
+Result<std::vector<std::string>> ListSidecars(Storage& storage, const CheckpointFiles& checkpoint) {
+  LogState state(Removes::kSkip);
+  CheckpointReader reader(state);
+  for (const std::string& path : checkpoint.paths) ARROW_RETURN_NOT_OK(reader.ReadFile(storage, path));
+  std::vector<std::string> paths;
+  for (const Sidecar& sidecar : state.TakeSidecars()) paths.push_back(SidecarPath(sidecar.path));
+  return paths;
 }
 
 }  // namespace lechwe::delta

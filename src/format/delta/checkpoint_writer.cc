@@ -212,14 +212,14 @@ std::vector<const Action*> ValuesOf(const std::map<std::string, Action>& actions
   return values;
 }
 
-}  // namespace
-
-Result<CheckpointHint> WriteCheckpoint(Storage& storage, const DeltaSnapshot& snapshot, const LogState& state,
-                                       int64_t removes_since) {
-  LECHWE_CHECK(state.keeps() == Removes::kKeep);
-  const TableActions& table = state.table();
+Result<CheckpointHint> Write(Storage& storage, const DeltaSnapshot& snapshot, const TableActions& table,
+                             const std::vector<AddFilePtr>& files, const std::vector<const RemoveFile*>& removes,
+                             bool with_hint) {
   std::vector<const AddFile*> adds;
-  for (const AddFilePtr& add : state.LiveFiles()) adds.push_back(add.get());
+  adds.reserve(files.size());
+  for (const AddFilePtr& add : files) adds.push_back(add.get());
+  std::vector<const Transaction*> transactions = ValuesOf(table.transactions);
+  std::erase_if(transactions, [](const Transaction* transaction) { return IsDeletedTag(*transaction); });
 
   const Version version = snapshot.version;
   CheckpointFile file(snapshot);
@@ -229,17 +229,29 @@ Result<CheckpointHint> WriteCheckpoint(Storage& storage, const DeltaSnapshot& sn
   }
   ARROW_RETURN_NOT_OK(file.Add<Metadata>({table.metadata.get()}));
   ARROW_RETURN_NOT_OK(file.Add<Protocol>({table.protocol.get()}));
-  ARROW_RETURN_NOT_OK(file.Add(ValuesOf(table.transactions)));
+  ARROW_RETURN_NOT_OK(file.Add(transactions));
   ARROW_RETURN_NOT_OK(file.Add(ValuesOf(table.domains)));
   ARROW_RETURN_NOT_OK(file.Add(adds));
   ARROW_RETURN_NOT_OK(file.EndRowGroup());  // So that opening the table skips the removes.
-  ARROW_RETURN_NOT_OK(file.Add(state.RemovesSince(removes_since)));
+  ARROW_RETURN_NOT_OK(file.Add(removes));
   ARROW_ASSIGN_OR_RAISE(const auto bytes, file.Finish());
 
   const CheckpointHint hint{version, bytes->size()};
   ARROW_ASSIGN_OR_RAISE(const bool written, storage.PutIfAbsent(CheckpointPath(version), std::string_view(*bytes)));
-  if (written) ARROW_RETURN_NOT_OK(WriteHint(storage, hint, file.actions(), std::ssize(adds)));
+  if (written && with_hint) ARROW_RETURN_NOT_OK(WriteHint(storage, hint, file.actions(), std::ssize(adds)));
   return hint;
+}
+
+}  // namespace
+
+Result<CheckpointHint> WriteCheckpoint(Storage& storage, const DeltaSnapshot& snapshot, const LogState& state,
+                                       int64_t removes_since) {
+  LECHWE_CHECK(state.keeps() == Removes::kKeep);
+  return Write(storage, snapshot, state.table(), state.LiveFiles(), state.RemovesSince(removes_since), true);
+}
+
+Result<CheckpointHint> WriteFirstCheckpoint(Storage& storage, const DeltaSnapshot& snapshot, bool hint) {
+  return Write(storage, snapshot, snapshot.table, snapshot.adds, {}, hint);
 }
 
 }  // namespace lechwe::delta

@@ -34,6 +34,12 @@ const char* OperationName(Operation operation) {
       return "DELETE";
     case Operation::kCompact:
       return "OPTIMIZE";
+    case Operation::kTag:
+      return "TAG";
+    case Operation::kVacuum:
+      return "VACUUM";
+    case Operation::kErase:
+      return "ERASE";
     case Operation::kAlter:
       return "SET TBLPROPERTIES";
     case Operation::kUpsert:
@@ -84,6 +90,7 @@ Status CheckRules(const DeltaSnapshot& base, const Settings& settings, const Cha
   if (!settings.vectors && (kills_part || adds_dead)) {
     return Error(ErrorKind::kUnsupported, "updating or deleting some of a file's rows needs {}=true", kEnableVectors);
   }
+  if (changes.operation == Operation::kErase) return Status::OK();
   if (kills_data && settings.change_feed && changes.change_files.empty() && (kills_part || !changes.added.empty())) {
     return Error(ErrorKind::kUnsupported, "updating or deleting rows with {}=true needs change data files",
                  kEnableChangeFeed);
@@ -124,6 +131,7 @@ class CommitPlanner {
     for (const WriterMark& mark : changes.marks) transactions[mark.writer] = mark.batch;
     if (changes.tombstones) transactions[kTombstonesApp] = static_cast<int64_t>(*changes.tombstones);
     if (changes.flushed) transactions[kLogApp] = static_cast<int64_t>(*changes.flushed);
+    transactions.merge(RetentionTransactions(changes, After(base_.version)));
     for (const auto& [app, version] : transactions) Record({app, version, now_});
     for (const ChangeSet::Deaths& deaths : changes.deaths) ARROW_RETURN_NOT_OK(Kill(deaths));
     std::erase(next_.adds, nullptr);

@@ -9,6 +9,7 @@
 
 #include "base/parallel.h"
 #include "format/delta/checkpoint_policy.h"
+#include "format/delta/cleaner.h"
 #include "format/delta/commit.h"
 #include "format/delta/history.h"
 #include "format/delta/history_files.h"
@@ -96,9 +97,17 @@ class DeltaFormat final : public Format {
       if (newest) return known;
       return Reload(snapshot);
     }
+    const int64_t newest_at = snapshot.newest_at.load(std::memory_order_relaxed);
+    const int64_t now = CoarseMillis();
     ARROW_ASSIGN_OR_RAISE(const bool behind, storage_->Exists(snapshot.next_entry));
-    if (!behind) return known;
-    return CatchUp(snapshot);
+    if (behind) return CatchUp(snapshot);
+    if (std::abs(CoarseMillis() - newest_at) >= kLeastEntryLifeMillis) {
+      // An erase may have removed the next entry, but only after this version's own.
+      ARROW_ASSIGN_OR_RAISE(const bool kept, storage_->Exists(snapshot.position.anchor.path()));
+      if (!kept) return Reload(snapshot);
+    }
+    if (now != newest_at) snapshot.newest_at.store(now, std::memory_order_relaxed);
+    return known;
   }
 
   Result<SnapshotPtr> TryCommit(const SnapshotPtr& base, const ChangeSet& changes) override {
@@ -116,6 +125,8 @@ class DeltaFormat final : public Format {
   Result<TableFiles> ListFiles(const SnapshotPtr& snapshot) override {
     return ListHistoryFiles(*storage_, static_cast<const DeltaSnapshot&>(*snapshot));
   }
+
+  Result<std::unique_ptr<Cleaner>> NewCleaner() override { return MakeCleaner(storage_); }
 
  private:
   bool IsOld(const DeltaSnapshot& snapshot) const {
@@ -170,6 +181,7 @@ class DeltaFormat final : public Format {
   Result<SnapshotPtr> Commit(const DeltaSnapshot& base, const ChangeSet& changes) const {
     ARROW_RETURN_NOT_OK(base.writable);
     ARROW_ASSIGN_OR_RAISE(const CommitPlan plan, PlanCommit(storage_, base, changes));
+    plan.result->newest_at = CoarseMillis();
     // The data files, the vectors and the entry are synced side by side, and only then does the entry get its name.
     std::optional<Background> vectors;
     if (!plan.vectors.empty()) vectors.emplace([&] { return plan.vectors.Write(*storage_); });

@@ -41,6 +41,27 @@ Status NoteEntry(Storage& storage, Version version, TableFiles& files) {
   return Status::OK();
 }
 
+// Log clean-up leaves a checkpoint for each tagged version before `start`. Gives their paths.
+Result<std::vector<std::string>> NoteTagged(Storage& storage, const DeltaSnapshot& snapshot, Version start,
+                                            TableFiles& files) {
+  std::set<Version> tagged;
+  for (const auto& [name, version] : snapshot.tags) {
+    if (version < start) tagged.insert(version);
+  }
+  std::vector<std::string> paths;
+  if (tagged.empty()) return paths;
+  ARROW_ASSIGN_OR_RAISE(const LogListing listing, ListLog(storage, *tagged.begin()));
+  for (const CheckpointFiles& checkpoint : listing.checkpoints) {
+    if (!tagged.contains(checkpoint.version)) continue;
+    LogState state(Removes::kSkip);
+    ARROW_ASSIGN_OR_RAISE(const CheckpointContents contents, ReadCheckpoint(storage, checkpoint, state));
+    files.needed.insert(contents.sidecars.begin(), contents.sidecars.end());
+    NoteHistory(storage, state, files);
+    paths.insert(paths.end(), checkpoint.paths.begin(), checkpoint.paths.end());
+  }
+  return paths;
+}
+
 }  // namespace
 
 Result<TableFiles> ListHistoryFiles(Storage& storage, const DeltaSnapshot& snapshot) {
@@ -54,6 +75,7 @@ Result<TableFiles> ListHistoryFiles(Storage& storage, const DeltaSnapshot& snaps
 
   // Entries are no table without a start, so the oldest start comes after them all. Later ones only save time.
   bool has_start = first == 0;
+  Version start{};
   if (has_start) files.log.push_back(EntryPath(Version{first++}));
   ARROW_ASSIGN_OR_RAISE(const LogListing listing, ListLog(storage, Version{first - 1}));
   const bool may_have_sidecars =
@@ -70,6 +92,7 @@ Result<TableFiles> ListHistoryFiles(Storage& storage, const DeltaSnapshot& snaps
     if (!has_start) {
       NoteHistory(storage, state, files);
       first = std::max(first, Number(checkpoint.version));
+      start = checkpoint.version;
       has_start = true;
     }
     files.log.insert(files.log.end(), checkpoint.paths.begin(), checkpoint.paths.end());
@@ -78,6 +101,11 @@ Result<TableFiles> ListHistoryFiles(Storage& storage, const DeltaSnapshot& snaps
     return Corrupt("{}/{} is missing or damaged, and no checkpoint takes its place", storage.location(),
                    EntryPath(Version{first - 1}));
   }
+
+  // These start nothing while the later entries are there, since a gap follows each.
+  ARROW_ASSIGN_OR_RAISE(const std::vector<std::string> tagged, NoteTagged(storage, snapshot, start, files));
+  files.log.insert(first <= Number(snapshot.version) ? files.log.begin() : files.log.end(), tagged.begin(),
+                   tagged.end());
 
   for (; first <= Number(snapshot.version); ++first) files.needed.insert(EntryPath(Version{first}));
   for (const AddFilePtr& add : snapshot.adds) NoteFiles(storage, *add, files.needed);

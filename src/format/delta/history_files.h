@@ -8,7 +8,8 @@
 
 namespace lechwe::delta {
 
-// Format::ListFiles. The history goes back to the oldest start from which the log is whole.
+// Format::ListFiles. The history goes back to the oldest start from which the log is whole, and has the tagged
+// versions before that.
 Result<TableFiles> ListHistoryFiles(Storage& storage, const DeltaSnapshot& snapshot);
 
 }  // namespace lechwe::delta

@@ -17,8 +17,6 @@
 namespace lechwe::delta {
 namespace {
 
-constexpr const char* kLogFolder = "_delta_log/";
-constexpr const char* kHintPath = "_delta_log/_last_checkpoint";
 constexpr size_t kVersionDigits = 20;
 constexpr size_t kPartDigits = 10;
 constexpr size_t kAnchorBytes = 4096;
@@ -64,7 +62,22 @@ std::string CheckpointPath(Version version) {
 
 std::string SidecarPath(std::string_view uri) {
   const std::string path = DecodeUri(uri);
-  return fmt::format("{}_sidecars/{}", kLogFolder, path.substr(path.rfind('/') + 1));
+  return kSidecarFolder + path.substr(path.rfind('/') + 1);
+}
+
+std::optional<LogFileName> ParseLogPath(std::string_view path) {
+  using enum LogFileName::Kind;
+  int64_t number = 0;
+  if (!Take(path, kLogFolder) || !TakeNumber(path, kVersionDigits, number) || !Take(path, ".")) return std::nullopt;
+  if (path.find('/') != std::string_view::npos) return std::nullopt;
+  const Version version{number};
+  if (path == "json") return LogFileName{version, kEntry};
+  if (path == "crc") return LogFileName{version, kChecksum};
+  if (Take(path, "checkpoint.")) {
+    return PartCount(path) || IsUuidNamed(path) ? std::optional(LogFileName{version, kCheckpoint}) : std::nullopt;
+  }
+  if (TakeNumber(path, kVersionDigits, number) && path == ".compacted.json") return LogFileName{version, kCompacted};
+  return std::nullopt;
 }
 
 Result<LogListing> ListLog(Storage& storage, Version from) {

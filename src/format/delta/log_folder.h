@@ -16,10 +16,24 @@ namespace lechwe::delta {
 inline int64_t Number(Version version) { return static_cast<int64_t>(version); }
 inline Version After(Version version) { return Version{Number(version) + 1}; }
 
+inline constexpr const char* kLogFolder = "_delta_log/";
+inline constexpr const char* kSidecarFolder = "_delta_log/_sidecars/";
+inline constexpr const char* kHintPath = "_delta_log/_last_checkpoint";
+
 std::string EntryPath(Version version);
 std::string CheckpointPath(Version version);
 // Sidecars are all in one folder, whatever their URIs say.
 std::string SidecarPath(std::string_view uri);
+
+// A file that belongs to one version, or for a log compaction file starts at it.
+struct LogFileName {
+  enum class Kind : uint8_t { kCheckpoint, kCompacted, kChecksum, kEntry };
+
+  Version version{};
+  Kind kind = Kind::kEntry;
+};
+// None for any other path.
+std::optional<LogFileName> ParseLogPath(std::string_view path);
 
 struct CheckpointFiles {
   Version version{};
@@ -60,6 +74,7 @@ class LogAnchor {
   LogAnchor(std::string path, std::string_view contents);
   static Result<LogAnchor> Read(Storage& storage, const std::string& path);
 
+  const std::string& path() const { return path_; }
   // Whether the file is still there, and the same.
   Result<bool> Holds(Storage& storage) const;
 

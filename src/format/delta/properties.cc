@@ -22,6 +22,7 @@ constexpr const char* kCheckpointInterval = "delta.checkpointInterval";
 constexpr const char* kIndexedColumns = "delta.dataSkippingNumIndexedCols";
 constexpr const char* kRemoveRetention = "delta.deletedFileRetentionDuration";
 constexpr const char* kLogRetention = "delta.logRetentionDuration";
+constexpr const char* kEnableLogCleanup = "delta.enableExpiredLogCleanup";
 constexpr const char* kCodec = "delta.parquet.compression.codec";  // DefineTable reads and checks it.
 
 constexpr const char* kCheckpointPolicy = "delta.checkpointPolicy";
@@ -46,6 +47,7 @@ constexpr auto kSwitches = std::to_array<Switch>({
     {kCheckpointPolicy, kV2CheckpointFeature, "v2", "classic"},
     {kStatisticsAsStruct},
     {kStatisticsAsText},
+    {kEnableLogCleanup},
 });
 
 // Null if it is not one.
@@ -128,8 +130,11 @@ Settings ReadSettings(const Protocol& protocol, const Properties& properties) {
       settings.indexed_columns = ParseCount(value, -1).value_or(settings.indexed_columns);
     } else if (name == kRemoveRetention) {
       settings.remove_retention_ms = ParseInterval(value);
+    } else if (name == kLogRetention) {
+      settings.log_retention_ms = ParseInterval(value);
     }
   }
+  if (properties.contains(kEnableLogCleanup) && !on(kEnableLogCleanup)) settings.log_retention_ms.reset();
   return settings;
 }
 

@@ -21,6 +21,7 @@ struct Settings {
   int64_t checkpoint_interval = 100;
   int64_t indexed_columns = 32;  // How many get statistics, beside the key. All, if negative.
   std::optional<int64_t> remove_retention_ms = int64_t{7} * 24 * 60 * 60 * 1000;  // For ever, if empty.
+  std::optional<int64_t> log_retention_ms = int64_t{30} * 24 * 60 * 60 * 1000;    // Likewise.
 
   // What is in force, given the protocol.
   bool vectors = false;

@@ -63,7 +63,8 @@ Result<Replay> Finish(Storage& storage, const LogListing& listing, Replay replay
   return replay;
 }
 
-// Starts from the newest checkpoint that can be read, or else from the first entry.
+}  // namespace
+
 Result<Replay> ReplayListing(Storage& storage, const LogListing& listing, Version target, Removes removes) {
   Status damage;
   const auto finish = [&](Replay start) -> Result<Replay> {
@@ -80,8 +81,6 @@ Result<Replay> ReplayListing(Storage& storage, const LogListing& listing, Versio
   }
   return finish({LogState(removes), {.version = Version{-1}}});
 }
-
-}  // namespace
 
 Result<Replay> ReplayLog(Storage& storage, std::optional<Version> version, Removes removes) {
   // The hint only shortens the listing. The second try, without it, also gets past a clean-up that raced the first.

@@ -31,6 +31,10 @@ struct Replay {
 // Reads `version`, or else the newest one. ErrorKind::kNotFound if there is no table.
 Result<Replay> ReplayLog(Storage& storage, std::optional<Version> version, Removes removes);
 
+// The same, given a listing of the whole log. Starts from the newest checkpoint that can be read, or else from the
+// first entry.
+Result<Replay> ReplayListing(Storage& storage, const LogListing& listing, Version target, Removes removes);
+
 // Applies the entry after the replay's position. ErrorKind::kNotFound, with nothing changed, if there is none.
 Status ReplayNextEntry(Storage& storage, Replay& replay);
 

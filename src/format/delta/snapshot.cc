@@ -24,6 +24,11 @@
 namespace lechwe::delta {
 namespace {
 
+constexpr const char* kHorizonApp = "lechwe.horizon";
+constexpr const char* kErasedApp = "lechwe.erased";
+constexpr std::string_view kTagPrefix = "lechwe.tag.";
+constexpr Version kDeletedTag{-1};
+
 Result<int64_t> CountRows(Storage& storage, const AddFile& add, const std::string& path) {
   if (const std::optional<int64_t> rows = ReadRowCount(add)) return *rows;
   ARROW_ASSIGN_OR_RAISE(auto bytes, Needed(storage.Map(path)));
@@ -151,6 +156,19 @@ class SegmentMaker {
 
 }  // namespace
 
+std::map<std::string, int64_t> RetentionTransactions(const ChangeSet& changes, Version version) {
+  std::map<std::string, int64_t> versions;
+  for (const auto& [name, tagged] : changes.tags)
+    versions[std::string(kTagPrefix) + name] = Number(tagged.value_or(kDeletedTag));
+  if (changes.horizon) versions[kHorizonApp] = Number(*changes.horizon);
+  if (changes.operation == Operation::kErase) versions[kHorizonApp] = versions[kErasedApp] = Number(version);
+  return versions;
+}
+
+bool IsDeletedTag(const Transaction& transaction) {
+  return transaction.version < 0 && transaction.app_id.starts_with(kTagPrefix);
+}
+
 void DeltaSnapshot::MoveTo(LogPosition to) {
   position = std::move(to);
   version = position.version;
@@ -164,6 +182,15 @@ void DeltaSnapshot::Record(const Transaction& transaction) {
     tombstones = ManifestId{transaction.version};
   } else if (transaction.app_id == kLogApp) {
     flushed = static_cast<LogFileNumber>(transaction.version);
+  } else if (transaction.app_id == kHorizonApp) {
+    horizon = Version{transaction.version};
+    vacuumed_millis = transaction.updated.value_or(0);
+  } else if (transaction.app_id == kErasedApp) {
+    erased = Version{transaction.version};
+  } else if (IsDeletedTag(transaction)) {
+    tags.erase(transaction.app_id.substr(kTagPrefix.size()));
+  } else if (transaction.app_id.starts_with(kTagPrefix)) {
+    tags[transaction.app_id.substr(kTagPrefix.size())] = Version{transaction.version};
   } else if (!transaction.app_id.starts_with(kReservedWriterPrefix)) {
     writer_marks[transaction.app_id] = transaction.version;
   }
@@ -182,6 +209,7 @@ Result<std::shared_ptr<DeltaSnapshot>> MakeSnapshot(const std::shared_ptr<Storag
   ARROW_RETURN_NOT_OK(At(storage->location(), Define(table, previous, *snapshot)));
   snapshot->writable = At(storage->location(), snapshot->writable);
   snapshot->table = table;
+  snapshot->vacuumed_millis = table.metadata->created.value_or(0);
   for (const auto& [app, transaction] : table.transactions) snapshot->Record(transaction);
 
   const SegmentMaker maker(storage, snapshot->definition, previous);
@@ -198,5 +226,11 @@ Result<std::shared_ptr<DeltaSnapshot>> MakeSnapshot(const std::shared_ptr<Storag
 }
 
 int64_t CoarseSeconds() { return std::time(nullptr); }
+
+int64_t CoarseMillis() {
+  timespec now{};
+  clock_gettime(CLOCK_REALTIME_COARSE, &now);
+  return now.tv_sec * 1000 + now.tv_nsec / 1'000'000;
+}
 
 }  // namespace lechwe::delta

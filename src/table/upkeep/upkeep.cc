@@ -23,16 +23,19 @@ constexpr std::chrono::minutes kMostWaitForLargeWrites{5};
 
 }  // namespace
 
-void Upkeep::AfterWrite(int64_t rows_written) {
-  const ViewPtr view = state_.Known();
-  if (!view->definition().auto_compact) return;
+bool Upkeep::WantsCompaction(const TableView& view, int64_t rows_written) const {
+  if (!view.definition().auto_compact) return false;
   // A large write may have added to an overlap, which only a full survey finds.
   constexpr int64_t kLargeWriteRows = 100'000;
-  const Survey survey = QuickSurvey(*view);
+  const Survey survey = QuickSurvey(view);
   const bool may_overlap = rows_written > kLargeWriteRows && survey.files.size() > kMostOverlap;
-  if (!may_overlap && PlanUpkeep(survey.files, std::min(survey.file_rows, file_rows_.load())).empty() &&
-      !TombstonesAreOverdue(state_, *view) && !(view->index && view->index->WantsMerge(view->snapshot->segments)))
-    return;
+  return may_overlap || !PlanUpkeep(survey.files, std::min(survey.file_rows, file_rows_.load())).empty() ||
+         TombstonesAreOverdue(state_, view) || (view.index && view.index->WantsMerge(view.snapshot->segments));
+}
+
+void Upkeep::AfterWrite(int64_t rows_written) {
+  const ViewPtr view = state_.Known();
+  if (!vacuum_.IsDue(*view->snapshot) && !WantsCompaction(*view, rows_written)) return;
 
   const std::scoped_lock lock(mutex_);
   if (closing_ || view->snapshot->version < resume_at_) return;
@@ -59,13 +62,14 @@ void Upkeep::Close() {
 
 Status Upkeep::failure() const {
   const std::scoped_lock lock(mutex_);
-  return failure_;
+  return failure_ & vacuum_failure_;
 }
 
 void Upkeep::Work() {
   std::unique_lock lock(mutex_);
   while (std::exchange(look_again_, false)) {
     lock.unlock();
+    Vacuum();  // First, since compaction may never come to rest.
     const Result<bool> worked = Catching([&] { return RunOneJob(); });
     lock.lock();
     if (Is(worked.status(), ErrorKind::kCancelled)) break;
@@ -78,6 +82,21 @@ void Upkeep::Work() {
     look_again_ |= *worked;
   }
   working_ = false;
+}
+
+// A closing table waits for it, or one that only short-lived programs write would never get one.
+void Upkeep::Vacuum() {
+  using Clock = std::chrono::steady_clock;
+  std::optional<Clock::time_point> give_up_at;
+  const auto may_wait_for_writers = [&] {
+    if (closing_ && !give_up_at) give_up_at = Clock::now() + kClosingWaitForWriters;
+    return give_up_at && Clock::now() >= *give_up_at ? Error(ErrorKind::kCancelled, "the table is closing")
+                                                     : Status::OK();
+  };
+  const Result<bool> ran = Catching([&] { return vacuum_.RunIfDue(may_wait_for_writers); });
+  if (!ran.ValueOr(true) || Is(ran.status(), ErrorKind::kCancelled)) return;
+  const std::scoped_lock lock(mutex_);
+  vacuum_failure_ = At("automatic vacuum", ran.status());
 }
 
 Result<bool> Upkeep::RunOneJob() {

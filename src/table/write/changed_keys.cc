@@ -46,6 +46,7 @@ Result<bool> ListRunsOnlyIn(const Tombstones& tombstones, const Tombstones& othe
 
 Result<std::optional<Keys>> ChangedKeys(TableState& state, const TableView& before, const TableView& after,
                                         int64_t most) {
+  if (after.snapshot->horizon > before.snapshot->version) return std::nullopt;  // Its files may have been removed.
   const std::array views{&before, &after};
   std::array<Tombstones, 2> tombstones;
   for (size_t i = 0; i < 2; ++i) {

@@ -1,0 +1,33 @@
+#include "table/cleanup/safety.h"
+
+#include "base/clock.h"
+#include "format/cleaner.h"
+
+namespace lechwe {
+namespace {
+
+constexpr int64_t kHourMillis = int64_t{60} * 60 * 1000;
+// The hour that is left is for the commit itself, and for clocks that differ.
+constexpr int64_t kLongestWriteMillis = kUncommittedFileMillis - kHourMillis;
+
+}  // namespace
+
+Result<std::unique_ptr<StorageLock>> LockCleanup(const TableState& state, bool wait) {
+  return state.storage().Lock(state.format().index_folder() + "cleanup.lock", wait);
+}
+
+Status CheckNewFilesRemain(const TableView& start, int64_t started_millis, const Snapshot& newest) {
+  if (newest.erased > start.snapshot->version) {
+    return Error(ErrorKind::kIo,
+                 "keys were erased from table {} meanwhile, which removed the new files; nothing was written",
+                 start.storage->location());
+  }
+  if (UnixMillis() - started_millis > kLongestWriteMillis) {
+    return Error(ErrorKind::kIo,
+                 "the write to table {} took over {} hours, so a vacuum may remove its files; nothing was written",
+                 start.storage->location(), kLongestWriteMillis / kHourMillis);
+  }
+  return Status::OK();
+}
+
+}  // namespace lechwe
