@@ -127,6 +127,8 @@ class Table {
   arrow::Result<Handle*> Live() const;
   template <typename Call>
   auto WithHandle(const Call& call) const;
+  template <typename Call>
+  auto WithHandle(const Call& call);
   template <typename Read>
   auto OnNewest(const Read& read) const;
   template <typename Call>

@@ -79,6 +79,11 @@ struct ChangeSet {
   std::optional<Version> horizon;
   // Written as WithChangeType describes. If there are any, they hold all the commit's changes.
   std::vector<std::shared_ptr<const SegmentFile>> change_files;
+  bool changes_rows = true;  // False if every row that dies is known to be added again, unchanged.
+  // Of a restore: the earlier version, and the places in it of the segments that return as they were there. One whose
+  // file the base has too must also be among the deaths, with every row.
+  std::shared_ptr<const Snapshot> restored;
+  std::vector<size_t> returning;
   // Waits until the files that it names are durable. The commit must not be made unless this succeeds.
   std::function<Status()> await_files = [] { return Status::OK(); };
 };
@@ -100,6 +105,13 @@ struct CommitRecord {
   std::string engine;
   std::map<std::string, std::string> parameters;
   std::map<std::string, std::string> metrics;
+};
+
+// What the log says of the rows that one commit changed.
+struct CommitChanges {
+  std::optional<int64_t> unix_millis;
+  bool changes_rows = false;          // False only if it is certain that none did.
+  std::vector<Segment> change_files;  // As in ChangeSet.
 };
 
 // The SegmentFile::clustering of a file that is older than the table's key, and shared no key when that was set.
@@ -142,6 +154,14 @@ class Format {
   virtual Result<Version> VersionAt(int64_t unix_millis) = 0;
   // The commits that the log still has, newest first, and `most` of them at most.
   virtual Result<std::vector<CommitRecord>> History(size_t most = SIZE_MAX) = 0;
+  // Of the commit that made the snapshot. ErrorKind::kNotFound if they are no longer available.
+  virtual Result<CommitChanges> ReadChanges(const Snapshot& snapshot) = 0;
+  // The paths of the files that hold its rows and its dead rows.
+  virtual Result<std::vector<std::string>> RowFiles(const Snapshot& snapshot) const = 0;
+  // The columns, partitions and ranges of `past`, with the other settings of `newest`. That one's own definition if it
+  // has no others.
+  virtual Result<std::shared_ptr<const TableDefinition>> RestoreDefinition(const Snapshot& newest,
+                                                                           const Snapshot& past) const = 0;
 
   // A name for a data file that no one else will choose.
   virtual std::string NewSegmentPath(const TableDefinition& table, const Place& place) const = 0;

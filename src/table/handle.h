@@ -42,6 +42,15 @@ auto Table::WithHandle(const Call& call) const {
   });
 }
 
+// The calls that are not const change the table, which one that is open at an earlier version must not.
+template <typename Call>
+auto Table::WithHandle(const Call& call) {
+  return std::as_const(*this).WithHandle([&](Handle& handle) -> decltype(call(handle)) {
+    ARROW_RETURN_NOT_OK(handle.state->RefuseIfPinned());
+    return call(handle);
+  });
+}
+
 template <typename Read>
 auto Table::OnNewest(const Read& read) const {
   return WithHandle([&](Handle& handle) -> decltype(read(ViewPtr())) {

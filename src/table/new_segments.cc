@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "table/cleanup/safety.h"
+#include "table/history/change_files.h"
 
 namespace lechwe {
 
@@ -48,6 +49,11 @@ Status NewSegments::AwaitSyncs() {
 Result<ViewPtr> NewSegments::TryCommit(const TableView& base, ChangeSet changes) {
   if (!paths_.empty() || changes.tombstones)
     ARROW_RETURN_NOT_OK(CheckNewFilesRemain(*base_, started_millis_, *base.snapshot));
+  ChangeFiles change_files(state_);
+  if (NeedsChangeFiles(*base.snapshot, changes)) {
+    ARROW_RETURN_NOT_OK(AwaitSyncs());
+    ARROW_RETURN_NOT_OK(change_files.Write(*base.snapshot, changes));
+  }
   std::vector<std::string> unneeded;
   std::erase_if(changes.added, [&](const Segment& segment) {
     if (segment.live_rows() == 0) unneeded.push_back(segment.file->path);
@@ -56,8 +62,10 @@ Result<ViewPtr> NewSegments::TryCommit(const TableView& base, ChangeSet changes)
   changes.await_files = [this] { return AwaitSyncs(); };
 
   may_be_committed_ = true;  // Even if the commit ends in an exception.
+  change_files.Keep(true);
   Result<Format::SnapshotPtr> committed = state_.format().TryCommit(base.snapshot, changes);
   may_be_committed_ = committed.ok() ? *committed != nullptr : Is(committed.status(), ErrorKind::kOutcomeUnknown);
+  change_files.Keep(may_be_committed_);
   ARROW_RETURN_NOT_OK(committed);
   if (!*committed) return nullptr;
   for (const std::string& path : unneeded) Remove(path);

@@ -6,6 +6,7 @@
 #include "table/backup.h"
 #include "table/check.h"
 #include "table/handle.h"
+#include "table/history/past.h"
 #include "table/info.h"
 #include "table/read/get.h"
 #include "table/read/scan.h"
@@ -25,7 +26,7 @@ Result<Table::Handle*> Table::Live() const {
   Handle* known = handle_.load(std::memory_order_acquire);
   if (known->forks == CountForks()) [[likely]]
     return known;
-  ARROW_ASSIGN_OR_RAISE(auto state, TableState::Open(known->state->shared_storage()));
+  ARROW_ASSIGN_OR_RAISE(auto state, known->state->Reopen());
   auto fresh = std::make_unique<Handle>(std::move(state));
   return handle_.compare_exchange_strong(known, fresh.get()) ? fresh.release() : known;
 }
@@ -37,9 +38,9 @@ Result<std::shared_ptr<Table>> Table::Create(const std::string& location, const 
   return std::make_shared<Table>(std::move(state));
 }
 
-Result<std::shared_ptr<Table>> Table::Open(const std::string& location, const OpenOptions& /*options*/) {
+Result<std::shared_ptr<Table>> Table::Open(const std::string& location, const OpenOptions& options) {
   ARROW_ASSIGN_OR_RAISE(const auto storage, OpenStorage(location));
-  ARROW_ASSIGN_OR_RAISE(auto state, Catching([&] { return TableState::Open(storage); }));
+  ARROW_ASSIGN_OR_RAISE(auto state, Catching([&] { return OpenAsAsked(storage, options); }));
   return std::make_shared<Table>(std::move(state));
 }
 
@@ -63,7 +64,10 @@ Result<std::shared_ptr<arrow::Table>> Table::GetMany(Rows keys) const {
 }
 
 Result<std::shared_ptr<arrow::RecordBatchReader>> Table::Scan(const ScanOptions& options) const {
-  return OnNewest([&](const ViewPtr& view) { return ScanRows(view, options); });
+  return WithHandle([&](Handle& handle) -> Result<std::shared_ptr<arrow::RecordBatchReader>> {
+    ARROW_ASSIGN_OR_RAISE(ViewPtr view, options.read_optimized ? handle.state->Newest() : handle.overlay.Newest());
+    return ScanRows(std::move(view), options);
+  });
 }
 
 Result<TableInfo> Table::Info() const {
@@ -76,7 +80,7 @@ Result<TableInfo> Table::Info() const {
 }
 
 Result<int64_t> Table::Flush() {
-  return WithHandle([&](Handle& handle) -> Result<int64_t> {
+  return std::as_const(*this).WithHandle([&](Handle& handle) -> Result<int64_t> {
     ARROW_RETURN_NOT_OK(handle.flusher.FlushNow());
     return static_cast<int64_t>(handle.state->Known()->snapshot->version);
   });

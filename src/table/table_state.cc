@@ -40,12 +40,36 @@ Result<std::shared_ptr<TableState>> TableState::Open(std::shared_ptr<Storage> st
   return state;
 }
 
+std::shared_ptr<TableState> TableState::Pin(std::shared_ptr<Storage> storage,
+                                            std::shared_ptr<const Snapshot> snapshot) {
+  auto state = std::make_shared<TableState>(std::move(storage));
+  state->pinned_ = snapshot->version;
+  state->Adopt(std::move(snapshot));
+  return state;
+}
+
 TableState::TableState(std::shared_ptr<Storage> storage)
     : storage_(std::move(storage)), format_(delta::MakeFormat(storage_)) {}
 
 TableState::~TableState() {
   if (!known_) return;
   for (const Segment& segment : known_->snapshot->segments) SegmentReader::Forget(*segment.file);
+}
+
+Status TableState::RefuseIfPinned() const {
+  if (!pinned_) return Status::OK();
+  return InvalidInput("{} is open at version {}, for reading only; open its newest version to change it",
+                      storage_->location(), static_cast<int64_t>(*pinned_));
+}
+
+Result<std::shared_ptr<const Snapshot>> TableState::LoadAfresh() const {
+  return pinned_ ? format_->LoadVersion(*pinned_) : format_->Load();
+}
+
+Result<std::shared_ptr<TableState>> TableState::Reopen() const {
+  if (!pinned_) return Open(storage_);
+  ARROW_ASSIGN_OR_RAISE(auto snapshot, LoadAfresh());
+  return Pin(storage_, std::move(snapshot));
 }
 
 ViewPtr TableState::Known() const {
@@ -55,6 +79,7 @@ ViewPtr TableState::Known() const {
 
 Result<ViewPtr> TableState::Newest() {
   ViewPtr known = Known();
+  if (pinned_) return known;
   ARROW_ASSIGN_OR_RAISE(auto snapshot, format_->Refresh(known->snapshot));
   if (snapshot == known->snapshot) return known;
   return Adopt(std::move(snapshot));

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <shared_mutex>
 
 #include "base/error.h"
@@ -36,6 +37,8 @@ class TableState {
   static Result<std::shared_ptr<TableState>> Create(std::shared_ptr<Storage> storage, const arrow::Schema& schema,
                                                     const CreateOptions& options);
   static Result<std::shared_ptr<TableState>> Open(std::shared_ptr<Storage> storage);
+  // A state that stays at that version, and has no write-ahead log.
+  static std::shared_ptr<TableState> Pin(std::shared_ptr<Storage> storage, std::shared_ptr<const Snapshot> snapshot);
 
   explicit TableState(std::shared_ptr<Storage> storage);
   ~TableState();
@@ -43,6 +46,13 @@ class TableState {
   Storage& storage() const { return *storage_; }
   const std::shared_ptr<Storage>& shared_storage() const { return storage_; }
   Format& format() const { return *format_; }
+
+  bool pinned() const { return pinned_.has_value(); }
+  Status RefuseIfPinned() const;
+  // The newest version or the pinned one, with nothing that this state has cached.
+  Result<std::shared_ptr<const Snapshot>> LoadAfresh() const;
+  // The same as a new state. Takes no lock, so a forked child may call it.
+  Result<std::shared_ptr<TableState>> Reopen() const;
 
   ViewPtr Known() const;
   // Has every commit that was acknowledged before the call.
@@ -67,6 +77,7 @@ class TableState {
  private:
   std::shared_ptr<Storage> storage_;
   std::unique_ptr<Format> format_;
+  std::optional<Version> pinned_;
 
   std::shared_timed_mutex large_writes_;
   mutable std::mutex mutex_;

@@ -49,8 +49,7 @@ TEST_F(CommitTest, PropertiesThatCannotBeHonouredAreRefusedByName) {
                                               {"delta.enableRowTracking", "true"},
                                               {"Delta.AppendOnly", "true"},
                                               {"delta.setTransactionRetentionDuration", "interval 1 day"},
-                                              // These three only with a write-ahead log.
-                                              {"delta.enableChangeDataFeed", "true"},
+                                              // These two only with a write-ahead log.
                                               {"delta.appendOnly", "TRUE"},
                                               {"delta.enableDeletionVectors", "false"}}) {
     EXPECT_THAT(TryCreate({{name, value}}), FailsWith(ErrorKind::kUnsupported, name));

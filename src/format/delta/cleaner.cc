@@ -40,7 +40,7 @@ Status NoteState(const Storage& storage, const LogState& state, bool needed, Nam
   };
   for (const AddFilePtr& add : state.LiveFiles()) note_file(*add);
   for (const RemoveFile* remove : state.RemovesSince(std::numeric_limits<int64_t>::min())) note_file(*remove);
-  for (const std::string& uri : state.change_files()) note(PathInTable(storage, uri));
+  for (const ChangeFile& file : state.change_files()) note(PathInTable(storage, file.path));
   const auto& transactions = state.table().transactions;
   if (const auto manifest = transactions.find(kTombstonesApp); manifest != transactions.end())
     files.manifests.insert(ManifestId{manifest->second.version});

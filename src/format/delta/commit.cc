@@ -81,8 +81,10 @@ Status CheckRules(const DeltaSnapshot& base, const Settings& settings, const Cha
     kills = true;
     kills_part = kills_part || partly_dead(deaths.dead->count, segment.file->rows);
   }
-  const bool adds_dead = std::ranges::any_of(
-      changes.added, [&](const Segment& added) { return partly_dead(added.dead_rows(), added.file->rows); });
+  const bool adds_dead =
+      std::ranges::any_of(changes.added,
+                          [&](const Segment& added) { return partly_dead(added.dead_rows(), added.file->rows); }) ||
+      std::ranges::any_of(changes.returning, [&](size_t i) { return changes.restored->segments[i].dead_rows() > 0; });
   const bool kills_data = kills && changes.operation != Operation::kCompact;
   if (kills_data && settings.append_only) {
     return Error(ErrorKind::kUnsupported, "the table has {}=true, so no row can be updated or deleted", kAppendOnly);
@@ -91,7 +93,9 @@ Status CheckRules(const DeltaSnapshot& base, const Settings& settings, const Cha
     return Error(ErrorKind::kUnsupported, "updating or deleting some of a file's rows needs {}=true", kEnableVectors);
   }
   if (changes.operation == Operation::kErase) return Status::OK();
-  if (kills_data && settings.change_feed && changes.change_files.empty() && (kills_part || !changes.added.empty())) {
+  const bool adds = !changes.added.empty() || !changes.returning.empty();
+  if (kills_data && changes.changes_rows && settings.change_feed && changes.change_files.empty() &&
+      (kills_part || adds)) {
     return Error(ErrorKind::kUnsupported, "updating or deleting rows with {}=true needs change data files",
                  kEnableChangeFeed);
   }
@@ -115,7 +119,7 @@ class CommitPlanner {
   CommitPlanner(const std::shared_ptr<Storage>& storage, const DeltaSnapshot& base) : storage_(storage), base_(base) {}
 
   Result<CommitPlan> Plan(const ChangeSet& changes) && {
-    changes_data_ = changes.operation != Operation::kCompact;
+    changes_data_ = changes.changes_rows && changes.operation != Operation::kCompact;
     ARROW_ASSIGN_OR_RAISE(now_, CommitTime(*storage_, base_, changes));
     if (changes.definition) {
       ARROW_RETURN_NOT_OK(Redefine(changes));
@@ -136,6 +140,7 @@ class CommitPlanner {
     for (const ChangeSet::Deaths& deaths : changes.deaths) ARROW_RETURN_NOT_OK(Kill(deaths));
     std::erase(next_.adds, nullptr);
     std::erase_if(next_.segments, [](const Segment& segment) { return segment.live_rows() == 0; });
+    if (!changes.returning.empty()) ARROW_RETURN_NOT_OK(BringBack(changes));
     for (const Segment& segment : changes.added) ARROW_RETURN_NOT_OK(Add(segment));
     for (const auto& file : changes.change_files) {
       entry_.Add(ChangeFile{EncodeUri(file->path), WritePartitionValues(*next_.definition, file->place), file->bytes});
@@ -229,6 +234,19 @@ class CommitPlanner {
     return Status::OK();
   }
 
+  // With the vectors, statistics, tags and row ids that they had.
+  Status BringBack(const ChangeSet& changes) {
+    const auto& past = static_cast<const DeltaSnapshot&>(*changes.restored);
+    std::vector<AddFilePtr> adds;
+    for (const size_t i : changes.returning) {
+      ARROW_ASSIGN_OR_RAISE(adds.emplace_back(), LogAdd(*past.adds[i], {past.segments[i].file}));
+    }
+    ARROW_ASSIGN_OR_RAISE(const auto returned, MakeSnapshot(storage_, next_.table, std::move(adds), &next_));
+    std::ranges::copy(returned->adds, std::back_inserter(next_.adds));
+    std::ranges::copy(returned->segments, std::back_inserter(next_.segments));
+    return Status::OK();
+  }
+
   // Puts `add` in the entry, with the segment's dead rows.
   Result<AddFilePtr> LogAdd(AddFile add, const Segment& segment) {
     add.data_change = changes_data_;
@@ -265,6 +283,12 @@ class CommitPlanner {
     if (changes.operation == Operation::kInsert) info.parameters.emplace_back("mode", "Append");
     if (changes.operation == Operation::kOverwrite) info.parameters.emplace_back("mode", "Overwrite");
     const auto count = [&](const char* name, int64_t value) { info.metrics.emplace_back(name, std::to_string(value)); };
+    if (changes.restored) {
+      info.parameters.emplace_back("version", std::to_string(Number(changes.restored->version)));
+      count("numRestoredFiles", std::ssize(changes.returning) + files_added_);
+      count("numRemovedFiles", files_removed_);
+      return info;
+    }
     count("numTargetRowsInserted", changes.counts.inserted);
     count("numTargetRowsUpdated", changes.counts.updated);
     count("numTargetRowsDeleted", changes.counts.deleted);

@@ -11,9 +11,11 @@
 #include "format/delta/checkpoint_policy.h"
 #include "format/delta/cleaner.h"
 #include "format/delta/commit.h"
+#include "format/delta/commit_changes.h"
 #include "format/delta/history.h"
 #include "format/delta/history_files.h"
 #include "format/delta/log_entry.h"
+#include "format/delta/restore.h"
 #include "format/delta/schema_change.h"
 #include "format/delta/snapshot.h"
 
@@ -89,6 +91,15 @@ class DeltaFormat final : public Format {
 
   Result<Version> VersionAt(int64_t unix_millis) override { return FindVersionAt(*storage_, unix_millis); }
   Result<std::vector<CommitRecord>> History(size_t most) override { return ReadHistory(*storage_, most); }
+  Result<CommitChanges> ReadChanges(const Snapshot& snapshot) override {
+    return delta::ReadChanges(storage_, static_cast<const DeltaSnapshot&>(snapshot));
+  }
+  Result<std::vector<std::string>> RowFiles(const Snapshot& snapshot) const override {
+    return delta::RowFiles(*storage_, static_cast<const DeltaSnapshot&>(snapshot));
+  }
+  Result<DefinitionPtr> RestoreDefinition(const Snapshot& newest, const Snapshot& past) const override {
+    return delta::RestoreDefinition(static_cast<const DeltaSnapshot&>(newest), static_cast<const DeltaSnapshot&>(past));
+  }
 
   Result<SnapshotPtr> Refresh(const SnapshotPtr& known) override {
     const auto& snapshot = static_cast<const DeltaSnapshot&>(*known);

@@ -24,8 +24,8 @@ void NoteFiles(const Storage& storage, const AddFile& add, std::set<std::string>
 
 void NoteHistory(const Storage& storage, const LogState& state, TableFiles& files) {
   for (const AddFilePtr& add : state.LiveFiles()) NoteFiles(storage, *add, files.history);
-  for (const std::string& uri : state.change_files()) {
-    if (auto path = PathInTable(storage, uri); path.ok()) files.history.insert(*std::move(path));
+  for (const ChangeFile& file : state.change_files()) {
+    if (auto path = PathInTable(storage, file.path); path.ok()) files.history.insert(*std::move(path));
   }
   if (const auto manifest = state.table().transactions.find(kTombstonesApp);
       manifest != state.table().transactions.end()) {

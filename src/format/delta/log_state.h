@@ -40,13 +40,13 @@ class LogState {
   void Apply(std::vector<AddFilePtr> adds);
   void Apply(RemoveFile remove);
   void Apply(Sidecar sidecar) { sidecars_.push_back(std::move(sidecar)); }
-  void Apply(ChangeFile file) { change_files_.push_back(std::move(file.path)); }
+  void Apply(ChangeFile file) { change_files_.push_back(std::move(file)); }
 
   // Those that have been named since the last call. Reading them is left to the caller.
   std::vector<Sidecar> TakeSidecars() { return std::exchange(sidecars_, {}); }
 
-  // The URIs of those that the entries so far have named.
-  const std::vector<std::string>& change_files() const { return change_files_; }
+  // Those that the entries so far have named.
+  const std::vector<ChangeFile>& change_files() const { return change_files_; }
   Removes keeps() const { return keep_; }
   const TableActions& table() const { return table_; }
 
@@ -80,7 +80,7 @@ class LogState {
   std::vector<Slot> slots_ = std::vector<Slot>(16);
   std::vector<RemoveFile> removes_;
   std::vector<Sidecar> sidecars_;
-  std::vector<std::string> change_files_;
+  std::vector<ChangeFile> change_files_;
 };
 
 }  // namespace lechwe::delta

@@ -52,8 +52,7 @@ Status CheckOwnState(const TableActions& table, const DeltaSnapshot& snapshot) {
   }
   // The write-ahead log would acknowledge a write whose flush is then refused.
   for (const auto& [in_force, rule] : {std::pair(snapshot.copy_on_write, "delta.enableDeletionVectors=false"),
-                                       {snapshot.append_only, "delta.appendOnly=true"},
-                                       {snapshot.change_feed, "delta.enableChangeDataFeed=true"}}) {
+                                       {snapshot.append_only, "delta.appendOnly=true"}}) {
     if (in_force) return Error(ErrorKind::kUnsupported, "writing with {} needs {}=false", rule, kLogProperty);
   }
   return Status::OK();

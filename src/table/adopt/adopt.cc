@@ -57,11 +57,9 @@ Result<DefinitionPtr> KeyedDefinition(const Snapshot& snapshot, const AdoptOptio
         At("order column", JoinColumns(*table.schema, {options.order_by}).Value(&properties[kOrderProperty])));
   }
   if (options.sole_writer && !table.log.enabled) {
-    if (snapshot.copy_on_write || snapshot.append_only || snapshot.change_feed) {
+    if (snapshot.copy_on_write || snapshot.append_only) {
       return Error(ErrorKind::kUnsupported, "the table {}, so it cannot have the write-ahead log of a sole writer",
-                   snapshot.copy_on_write ? "is copy-on-write"
-                   : snapshot.append_only ? "is append-only"
-                                          : "has the change feed turned on");
+                   snapshot.copy_on_write ? "is copy-on-write" : "is append-only");
     }
     properties[kLogProperty] = "true";
   }

@@ -67,7 +67,7 @@ int64_t LiveState::unflushed_keys() const {
 Result<Log*> LiveTable::OpenLog() {
   if (Log* const log = log_.load(std::memory_order_acquire)) return log;
   const ViewPtr view = state_.Known();
-  if (!HasLog(*view->snapshot)) return nullptr;
+  if (state_.pinned() || !HasLog(*view->snapshot)) return nullptr;
   // Not under the mutex: it may wait for the log's lock, whose holder may want the mutex.
   ARROW_ASSIGN_OR_RAISE(auto log,
                         Log::Open(view->storage, state_.format().state_folder() + kLogFolder, view->definition().id));

@@ -1,0 +1,103 @@
+// Table::Restore: one commit that removes the files that an earlier version lacks, and brings back those that it has.
+#include <fmt/format.h>
+
+#include <string_view>
+#include <tuple>
+#include <unordered_map>
+#include <utility>
+
+#include "table/handle.h"
+#include "table/history/past.h"
+#include "table/new_segments.h"
+#include "table/realtime/flush.h"
+#include "table/upkeep/live_rows.h"
+#include "table/write/deaths.h"
+
+namespace lechwe {
+namespace {
+
+Result<bool> SameDeadRows(const Segment& a, const Segment& b) {
+  if (a.dead == b.dead || a.dead_rows() != b.dead_rows()) return a.dead == b.dead;
+  ARROW_ASSIGN_OR_RAISE(const roaring::Roaring* first, DeadBitmap(a));
+  ARROW_ASSIGN_OR_RAISE(const roaring::Roaring* second, DeadBitmap(b));
+  return *first == *second;
+}
+
+// A file whose dead rows differ is removed, and returns. Sets the report's counts.
+Status ExchangeFiles(const Snapshot& newest, ChangeSet& changes, RestoreReport& report) {
+  const std::vector<Segment>& wanted = changes.restored->segments;
+  std::unordered_map<std::string_view, size_t> places;
+  for (size_t i = 0; i < wanted.size(); ++i) places.emplace(wanted[i].file->path, i);
+  std::vector<bool> present(wanted.size());
+  for (size_t i = 0; i < newest.segments.size(); ++i) {
+    const Segment& segment = newest.segments[i];
+    if (const auto place = places.find(segment.file->path); place == places.end()) {
+      ++report.files_removed;
+    } else {
+      ARROW_ASSIGN_OR_RAISE(present[place->second], SameDeadRows(segment, wanted[place->second]));
+      if (present[place->second]) continue;
+    }
+    changes.deaths.push_back({i, std::make_shared<const DeadRows>(EveryRow(*segment.file))});
+  }
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    report.rows += wanted[i].live_rows();
+    if (!present[i]) changes.returning.push_back(i);
+  }
+  report.files_restored = std::ssize(changes.returning);
+  return Status::OK();
+}
+
+// The ids of manifests only rise, so the old runs get a new one.
+Result<ManifestId> ListTombstonesAgain(TableState& state, const Snapshot& past, const Snapshot& newest) {
+  const TombstoneStore store = state.TombstoneFiles(past);
+  const auto require = [&](const std::string& path) -> Status {
+    ARROW_ASSIGN_OR_RAISE(const bool exists, state.storage().Exists(path));
+    return exists ? Status::OK() : Unavailable(state.storage(), past.version, "its file " + path + " has gone");
+  };
+  if (past.tombstones != ManifestId{}) ARROW_RETURN_NOT_OK(require(store.ManifestPath(past.tombstones)));
+  ARROW_ASSIGN_OR_RAISE(const Tombstones tombstones, store.Load(past.tombstones, {}));
+  for (const auto& run : tombstones) ARROW_RETURN_NOT_OK(require(store.RunPath(run->id())));
+  return store.WriteManifest(tombstones, newest.tombstones);
+}
+
+// None if another commit was first. That may be the one by which a vacuum gives the version up, so all is checked
+// again.
+Result<std::optional<RestoreReport>> TryRestore(TableState& state, Version version) {
+  ARROW_ASSIGN_OR_RAISE(const ViewPtr view, state.Newest());
+  const Snapshot& newest = *view->snapshot;
+  ARROW_RETURN_NOT_OK(newest.writable);
+  ChangeSet changes{.operation = Operation::kRestore};
+  ARROW_ASSIGN_OR_RAISE(changes.restored, LoadRetained(state, view->snapshot, version));
+  const Snapshot& past = *changes.restored;
+  ARROW_ASSIGN_OR_RAISE(const auto definition, state.format().RestoreDefinition(newest, past));
+  if (definition != newest.definition) changes.definition = definition;
+  RestoreReport report;
+  ARROW_RETURN_NOT_OK(ExchangeFiles(newest, changes, report));
+
+  NewSegments files(state, view);
+  if (past.tombstones != newest.tombstones) {
+    ARROW_ASSIGN_OR_RAISE(changes.tombstones, ListTombstonesAgain(state, past, newest));
+  }
+  const Result<ViewPtr> committed = files.TryCommit(*view, changes);
+  if (changes.tombstones && !files.may_be_committed())
+    std::ignore = state.TombstoneFiles(newest).Remove(*changes.tombstones);
+  ARROW_RETURN_NOT_OK(committed);
+  if (!*committed) return std::nullopt;
+  report.version = static_cast<int64_t>((*committed)->snapshot->version);
+  return report;
+}
+
+}  // namespace
+
+Result<RestoreReport> Table::Restore(int64_t version) {
+  return WithHandle([&](Handle& handle) -> Result<RestoreReport> {
+    ARROW_ASSIGN_OR_RAISE(const CommitTurn turn, AwaitCommitTurn(handle.live));
+    while (true) {
+      const auto report = TryRestore(*handle.state, Version{version});
+      if (!report.ok()) return At(fmt::format("restoring version {}", version), report.status());
+      if (*report) return **report;
+    }
+  });
+}
+
+}  // namespace lechwe

@@ -1,0 +1,259 @@
+// Reading earlier versions, and restoring them.
+#include <fmt/format.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <thread>
+
+#include "table/fixture.h"
+
+namespace lechwe {
+namespace {
+
+using testing::IsEmpty;
+using testing::SizeIs;
+
+Value Int(int64_t value) { return value; }
+
+class HistoryTest : public TableTest {
+ protected:
+  void CreatePairs(CreateOptions options = {{"id"}}) {
+    options.properties["lechwe.autoCompact"] = "false";
+    Create({arrow::field("id", arrow::int64()), arrow::field("v", arrow::utf8())}, options);
+  }
+  void Commit(const std::string& json) { Upsert("", json, {.commit = true}); }
+  // Versions 1 and 2.
+  void CreateTwoVersions() {
+    CreatePairs();
+    Commit(R"([[1, "a"], [2, "b"], [3, "c"]])");
+    Commit(R"([[1, "z"], [4, "d"]])");
+  }
+
+  Result<std::shared_ptr<Table>> Open(const OpenOptions& options) const { return Table::Open(folder_.path(), options); }
+  Lines RowsAt(const OpenOptions& options) const { return Sorted(LinesOf(Must(Open(options))->Scan())); }
+
+  // By scan and by index, on this handle and on a new one.
+  void ExpectRows(const Lines& rows) const {
+    for (const auto& table : {table_, OtherHandle()}) {
+      EXPECT_EQ(Sorted(LinesOf(table->Scan())), rows);
+      EXPECT_EQ(Sorted(LinesOf(table->Scan({.keys = KeyRange()}))), rows);
+      EXPECT_THAT(Must(table->Check()).problems, IsEmpty());
+    }
+  }
+
+  const Lines first_{"1,'a'", "2,'b'", "3,'c'"};
+  const Lines second_{"1,'z'", "2,'b'", "3,'c'", "4,'d'"};
+};
+
+TEST_F(HistoryTest, AnEarlierVersionAnswersEveryReadAndSeesNoLaterWrite) {
+  logs_ = true;
+  CreateTwoVersions();
+  const auto past = Must(Open({1}));
+  Must(table_->Compact());
+  Upsert(R"([[2, "waits in the log"]])");
+  EXPECT_EQ(Sorted(LinesOf(past->Scan())), first_);
+  EXPECT_EQ(LineOf(*Must(past->Get(std::array{Int(2)}))), "2,'b'");
+  EXPECT_EQ(Must(past->Get(std::array{Int(4)})), nullptr);
+  EXPECT_EQ(LinesOf(past->Scan({.keys = KeyRange{{Int(1)}, {Int(3)}}})), (Lines{"1,'a'", "2,'b'"}));
+  EXPECT_EQ(Must(past->Info()).version, 1);
+  EXPECT_EQ(Must(past->Info()).rows, 3);
+  const CheckReport check = Must(past->Check());
+  EXPECT_EQ(check.version, 1);
+  EXPECT_THAT(check.problems, IsEmpty());
+  EXPECT_THAT(LinesOf(past->Changes({})), SizeIs(3));
+  EXPECT_EQ(RowsAt({Version()}), second_);
+}
+
+TEST_F(HistoryTest, AnEarlierVersionRefusesEveryChange) {
+  logs_ = true;
+  CreateTwoVersions();
+  Upsert(R"([[2, "waits in the log"]])");
+  const auto files = Files();
+  for (const int64_t version : {1, 2}) {
+    const auto past = Must(Open({version}));
+    const auto refused = FailsWith(ErrorKind::kInvalidInput, "for reading only");
+    EXPECT_THAT(past->Upsert(Batch("", R"([[9, "x"]])")), refused);
+    EXPECT_THAT(past->Write(WriteKind::kUpsert, Row{past->schema(), {Int(9), Value()}}), refused);
+    EXPECT_THAT(past->Alter({.set = {{"a", "b"}}}), refused);
+    EXPECT_THAT(past->Compact(), refused);
+    EXPECT_THAT(past->Restore(0), refused);
+    EXPECT_EQ(Must(past->Flush()), version);
+  }
+  EXPECT_EQ(Files(), files);
+}
+
+TEST_F(HistoryTest, AForkedChildStaysAtTheVersion) {
+  CreateTwoVersions();
+  const auto past = Must(Open({1}));
+  const pid_t child = fork();
+  if (child == 0) _exit(Sorted(LinesOf(past->Scan())) == first_ && !past->Compact().ok() ? 0 : 1);
+  int status = -1;
+  ASSERT_EQ(waitpid(child, &status, 0), child);
+  EXPECT_EQ(status, 0);
+}
+
+TEST_F(HistoryTest, ATimeMeansTheNewestVersionCommittedByThen) {
+  CreatePairs();
+  Commit(R"([[1, "a"]])");
+  std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  Commit(R"([[1, "b"]])");
+  const int64_t second = *Must(table_->History(1))[0].unix_millis;
+  EXPECT_EQ(RowsAt({.as_of_millis = second - 1}), Lines{"1,'a'"});
+  EXPECT_EQ(RowsAt({.as_of_millis = second}), Lines{"1,'b'"});
+  EXPECT_THAT(Open({.as_of_millis = 0}), FailsWith(ErrorKind::kNotFound, "did not exist"));
+}
+
+TEST_F(HistoryTest, AVersionThatDoesNotExistIsRefused) {
+  CreateTwoVersions();
+  EXPECT_THAT(Open({3}), FailsWith(ErrorKind::kNotFound, "no version 3; the newest is 2"));
+  EXPECT_THAT(Open({-1}), FailsWith(ErrorKind::kNotFound, "no version -1"));
+  EXPECT_THAT(Open({.tag = "x"}), FailsWith(ErrorKind::kNotFound, "no tag"));
+  EXPECT_THAT(Open({.version = 1, .tag = "x"}), FailsWith(ErrorKind::kInvalidInput, "only one"));
+  EXPECT_THAT(table_->Restore(3), FailsWith(ErrorKind::kNotFound, "no version 3"));
+}
+
+TEST_F(HistoryTest, AVersionThatHasLostAFileIsNoLongerAvailable) {
+  CreateTwoVersions();
+  std::set<std::string> needed = Files(".parquet");
+  needed.merge(Files(".bin"));
+  ASSERT_THAT(needed, SizeIs(3));
+  Must(table_->Compact());
+  for (const std::string& path : needed) {
+    std::filesystem::rename(path, path + ".away");
+    EXPECT_THAT(Open({2}), FailsWith(ErrorKind::kNotFound, "no longer available")) << path;
+    EXPECT_THAT(table_->Restore(2), FailsWith(ErrorKind::kNotFound, "no longer available")) << path;
+    std::filesystem::rename(path + ".away", path);
+  }
+  EXPECT_EQ(Version(), 3);
+}
+
+TEST_F(HistoryTest, TheReadOptimizedViewLeavesOutTheLog) {
+  logs_ = true;
+  CreateTwoVersions();
+  Delete("id", "[[1], [2], [3]]");
+  EXPECT_EQ(Scan(), Lines{"4,'d'"});
+  EXPECT_EQ(Scan({.read_optimized = true}), second_);
+}
+
+TEST_F(HistoryTest, HistoryListsTheCommitsNewestFirst) {
+  CreateTwoVersions();
+  Must(table_->Restore(1));
+  const std::vector<HistoryEntry> history = Must(table_->History());
+  Lines commits;
+  for (const HistoryEntry& entry : history) commits.push_back(fmt::format("{} {}", entry.version, entry.operation));
+  EXPECT_EQ(commits, (Lines{"3 RESTORE", "2 MERGE", "1 MERGE", "0 CREATE TABLE"}));
+  EXPECT_EQ(history[0].parameters.at("version"), "1");
+  EXPECT_EQ(history[1].metrics.at("numTargetRowsUpdated"), "1");
+  EXPECT_THAT(Must(table_->History(2)), SizeIs(2));
+  EXPECT_THAT(table_->History(-1), FailsWith(ErrorKind::kInvalidInput, "negative"));
+}
+
+TEST_F(HistoryTest, ARestoreIsANewVersionThatCopiesNoRowsAndCanBeUndone) {
+  CreateTwoVersions();
+  const auto data_files = Files(".parquet");
+  const RestoreReport report = Must(table_->Restore(1));
+  EXPECT_EQ(std::tie(report.files_restored, report.files_removed, report.rows, report.version), std::tuple(1, 1, 3, 3));
+  ExpectRows(first_);
+  EXPECT_EQ(RowsAt({2}), second_);
+  Must(table_->Restore(2));
+  ExpectRows(second_);
+  Must(table_->Restore(0));
+  ExpectRows({});
+  EXPECT_EQ(Files(".parquet"), data_files);
+}
+
+TEST_F(HistoryTest, RowsThatReturnAreFoundAndReplacedWhateverWasCachedOrIndexed) {
+  for (const std::string index : {"record", "bloom"}) {
+    std::filesystem::remove_all(folder_.path());
+    CreatePairs({{"id"}, "", {{"lechwe.index", index}}});
+    Commit(R"([[1, "a"], [2, "b"], [3, "c"]])");
+    Delete("id", "[[1]]");
+    Must(table_->Restore(1));
+    Delete("id", "[[2]]");
+    const auto other = OtherHandle();
+    EXPECT_EQ(Must(other->Get(std::array{Int(2)})), nullptr);
+    Must(table_->Restore(2));  // As many dead rows, but others.
+    EXPECT_EQ(LineOf(*Must(other->Get(std::array{Int(2)}))), "2,'b'");
+    EXPECT_EQ(Get({Int(1)}), "absent");
+    Must(table_->Compact());
+    Must(table_->Restore(1));
+    EXPECT_EQ(Upsert(R"([[1, "x"], [4, "y"]])"), "inserted 1, updated 1");
+    ExpectRows({"1,'x'", "2,'b'", "3,'c'", "4,'y'"});
+  }
+}
+
+TEST_F(HistoryTest, ARestoreBringsBackTheTombstonesOfItsVersion) {
+  CreateEvents();
+  Delete("id,ts", "[[1, 10]]");
+  Delete("id,ts", "[[2, 10]]");
+  Must(table_->Compact({.purge_tombstones = true}));
+  Must(table_->Restore(1));
+  Reopen();
+  EXPECT_EQ(Upsert("id,ts", "[[1, 5], [2, 5]]"), "inserted 1, stale 1");
+  Must(table_->Restore(0));
+  EXPECT_EQ(Upsert("id,ts", "[[1, 5]]"), "inserted 1");
+}
+
+TEST_F(HistoryTest, WriterMarksSettingsAndTheLogDoNotGoBack) {
+  logs_ = true;
+  CreateTwoVersions();
+  Must(table_->Alter({.set = {{"owner", "me"}}}));
+  Upsert("", R"([[7, "logged"]])", {.mark = WriterMark{"job", 5}});
+  const RestoreReport report = Must(table_->Restore(1));
+  Reopen();
+  ExpectRows(first_);
+  EXPECT_THAT(RowsAt({report.version - 1}), testing::Contains("7,'logged'"));
+  EXPECT_EQ(Upsert("", R"([[7, "logged"]])", {.mark = WriterMark{"job", 5}}), "already applied");
+  EXPECT_EQ(Must(table_->Info()).properties.at("owner"), "me");
+}
+
+TEST_F(HistoryTest, ADroppedRangeReturnsWithItsRows) {
+  CreatePairs({.key = {"id"}, .ranges = {{Int(0), Int(10)}, {Int(10), Int(20)}}});
+  Commit(R"([[1, "a"], [11, "b"]])");
+  Must(table_->Alter({.drop_ranges = {{Int(0), Int(10)}}}));
+  Must(table_->Restore(1));
+  EXPECT_EQ(Upsert(R"([[2, "c"]])"), "inserted 1");
+  ExpectRows({"1,'a'", "11,'b'", "2,'c'"});
+}
+
+TEST_F(HistoryTest, AnAppendOnlyTableRefusesARestoreThatRemovesRows) {
+  CreatePairs({{"id"}, "", {{"delta.appendOnly", "true"}}});
+  Commit(R"([[1, "a"]])");
+  EXPECT_THAT(table_->Restore(0), FailsWith(ErrorKind::kUnsupported, "delta.appendOnly"));
+}
+
+TEST_F(HistoryTest, ACompactionThatARestoreOvertakesChangesNoAnswer) {
+  CreateTwoVersions();
+  Commit(R"([[5, "e"]])");
+  for (const auto& [version, rows] : {std::pair(2, second_), {1, first_}}) {
+    Must(table_->Restore(3));
+    bool restored = false;
+    Must(table_->Compact({.on_progress = [&](int64_t copied, int64_t /*total*/) {
+      if (copied > 0 && !std::exchange(restored, true)) Must(OtherHandle()->Restore(version));
+      return true;
+    }}));
+    EXPECT_TRUE(restored);
+    ExpectRows(rows);
+  }
+}
+
+TEST_F(HistoryTest, ALargeWriteThatARestoreOvertakesReplacesTheRowsThatReturned) {
+  constexpr int kRows = 300'000;
+  CreateTwoVersions();
+  Delete("id", "[[2]]");
+  std::string json;
+  for (int id = 0; id < kRows; ++id) json += fmt::format(R"(,[{}, "large"])", id);
+  bool restored = false;
+  const auto restore = [&](const WriteProgress& progress) {
+    if (progress.rows_applied > 0 && !std::exchange(restored, true)) Must(OtherHandle()->Restore(1));
+    return true;
+  };
+  EXPECT_EQ(Upsert("", "[" + json.substr(1) + "]", {.on_progress = restore}),
+            fmt::format("inserted {}, updated 3", kRows - 3));
+  EXPECT_TRUE(restored);
+  EXPECT_EQ(Must(table_->Info()).rows, kRows);
+  EXPECT_THAT(Must(table_->Check()).problems, IsEmpty());
+}
+
+}  // namespace
+}  // namespace lechwe
