@@ -176,6 +176,9 @@ class Format {
   // Only after ErrorKind::kOutcomeUnknown can a failed commit be in the table.
   virtual Result<SnapshotPtr> TryCommit(const SnapshotPtr& base, const ChangeSet& changes) = 0;
 
+  // A commit can be seen a moment before it is durable, or for longer if its writer died or failed just then.
+  virtual Status MakeDurable(Version version) = 0;
+
   virtual Result<TableFiles> ListFiles(const SnapshotPtr& snapshot) = 0;
 
   // Lists the table's folder, for one vacuum or erase.

@@ -49,6 +49,7 @@ class KeyStates {
     return !incoming_.empty() && incoming_[i] <= run.most_order_head();
   }
 
+  void SetAddress(size_t i, RowAddress address) { addresses_[i] = address; }
   // Threads may set different keys at once.
   Status Set(size_t i, RowAddress address, const Run& run, const RunCursor& cursor) {
     if (expects_duplicates_) [[unlikely]]

@@ -14,7 +14,6 @@
 #include "base/parallel.h"
 #include "schema/convert.h"
 #include "schema/names.h"
-#include "schema/physical.h"
 #include "schema/placeable.h"
 
 namespace lechwe {
@@ -172,21 +171,6 @@ Status ConformOne(const TableDefinition& table, const InputBatch& input, int col
   return field.nullable() ? Status::OK() : CheckNotNull(values, written, "NULL is not allowed in a NOT NULL column");
 }
 
-// A new row would get NULL where other engines give it the default.
-Status CheckNeedsNoDefault(const TableDefinition& table, const InputBatch& input, const ColumnMatch& match) {
-  if (!table.physical) return Status::OK();
-  for (const auto& [column, expression] : table.physical->defaults) {
-    if (match.given[column] != kNotGiven) {
-      ARROW_ASSIGN_OR_RAISE(const Flags absent, AbsentFlags(input, match.given[column]));
-      if (!absent) continue;
-    }
-    return Error(ErrorKind::kUnsupported,
-                 "column {} has the default {}, which Lechwe does not apply; give it in every row",
-                 Quote(table.schema->field(column)->name()), Quote(expression));
-  }
-  return Status::OK();
-}
-
 Result<ConformedBatch> ConformMatched(const TableDefinition& table, const InputBatch& input, const ColumnMatch& match,
                                       Purpose purpose) {
   const size_t columns = match.given.size();
@@ -217,8 +201,6 @@ Result<ConformedBatch> Conform(const TableDefinition& table, const InputBatch& i
     return InvalidInput("a delete takes no op column, since it deletes every row; use an upsert");
   }
   ARROW_ASSIGN_OR_RAISE(const auto match, MatchColumns(table, input, op_column, /*keys_only=*/false));
-  if (kind == WriteKind::kInsert || kind == WriteKind::kUpsert)
-    ARROW_RETURN_NOT_OK(CheckNeedsNoDefault(table, input, match));
   return ConformMatched(table, input, match, kind == WriteKind::kDelete ? Purpose::kDelete : Purpose::kWrite);
 }
 

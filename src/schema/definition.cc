@@ -158,6 +158,16 @@ Result<arrow::FieldVector> StoredFields(const arrow::Schema& schema, bool mapped
   return fields;
 }
 
+Status SetMode(Mode mode, const Properties& given, TableDefinition& table) {
+  constexpr const char* kVectorsProperty = "delta.enableDeletionVectors";
+  const char* const value = mode == Mode::kMergeOnRead ? "true" : "false";
+  if (const auto other = given.find(kVectorsProperty); other != given.end() && !SameName(other->second, value)) {
+    return InvalidInput("property '{}' is {}, which contradicts the mode", kVectorsProperty, Quote(other->second));
+  }
+  table.properties[kVectorsProperty] = value;
+  return Status::OK();
+}
+
 }  // namespace
 
 Result<std::shared_ptr<const TableDefinition>> DefineNewTable(const arrow::Schema& schema,
@@ -172,20 +182,23 @@ Result<std::shared_ptr<const TableDefinition>> DefineNewTable(const arrow::Schem
   if (!options.order_by.empty()) order_by.push_back(options.order_by);
   ARROW_ASSIGN_OR_RAISE(const auto key, ChosenColumns(options.key, options.properties, kKeyProperty));
   ARROW_ASSIGN_OR_RAISE(const auto order, ChosenColumns(order_by, options.properties, kOrderProperty));
-  if (key.empty()) return InvalidInput("a new table needs a key: name one or more of its columns");
+  if (key.empty() && (!order.empty() || options.buckets != 0 || !options.ranges.empty() || !options.range_by.empty())) {
+    return InvalidInput("a table with an order column, buckets or ranges needs a key: name one or more of its columns");
+  }
   ARROW_RETURN_NOT_OK(At("key", SetKey(key, table)));
   ARROW_RETURN_NOT_OK(At("order column", SetOrder(order, table)));
   ARROW_RETURN_NOT_OK(RefuseTransforms(options.partition_by));
   ARROW_RETURN_NOT_OK(At("partition columns", SetPartition(options.partition_by, table)));
   ARROW_RETURN_NOT_OK(At("partition columns", CheckNewPartition(table)));
   ARROW_RETURN_NOT_OK(RecordTabletOptions(options, table));
-  table.properties.emplace(kLogProperty, "true");
+  if (!key.empty()) table.properties.emplace(kLogProperty, "true");
+  if (options.mode == Mode::kCopyOnWrite) ARROW_RETURN_NOT_OK(SetMode(options.mode, options.properties, table));
   if (const auto problems = ReadSettings(table); !problems.empty()) return problems.begin()->second;
   ARROW_RETURN_NOT_OK(AddRanges(options.ranges, table));
   RecordTablets(table);
 
   for (const int column : table.key) fields[column] = fields[column]->WithNullable(false);
-  table.properties[kKeyProperty] = JoinNames(*table.schema, table.key);
+  if (!key.empty()) table.properties[kKeyProperty] = JoinNames(*table.schema, table.key);
   if (table.order) {
     fields[*table.order] = fields[*table.order]->WithNullable(false);
     table.properties[kOrderProperty] = fields[*table.order]->name();
@@ -221,6 +234,7 @@ Result<std::shared_ptr<const TableDefinition>> AlterDefinition(const TableDefini
     ARROW_RETURN_NOT_OK(CheckAlterable(name));
     altered.properties[name] = value;
   }
+  if (change.mode) ARROW_RETURN_NOT_OK(SetMode(*change.mode, change.set, altered));
   for (const auto& [name, problem] : ReadSettings(altered)) {
     if (change.set.contains(name)) return problem;
   }

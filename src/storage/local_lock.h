@@ -24,7 +24,6 @@ class LockFile final : public StorageLock {
   // False if it is held and `wait` is false.
   Result<bool> Take(bool wait);
   void Release();
-  int descriptor() const { return file_ ? file_->number() : -1; }
 
  private:
   struct Registry;

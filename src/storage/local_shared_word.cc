@@ -24,8 +24,8 @@ static_assert(Word::is_always_lock_free && sizeof(Word) == 8);
 
 class LocalSharedWord final : public SharedWord {
  public:
-  LocalSharedWord(std::string path, void* mapping, ino_t inode, bool writable)
-      : path_(std::move(path)), mapping_(mapping), inode_(inode), writable_(writable) {}
+  LocalSharedWord(std::string path, void* mapping, const struct stat& status, bool writable)
+      : path_(std::move(path)), mapping_(mapping), device_(status.st_dev), inode_(status.st_ino), writable_(writable) {}
   LocalSharedWord(const LocalSharedWord&) = delete;
   LocalSharedWord& operator=(const LocalSharedWord&) = delete;
   ~LocalSharedWord() override { munmap(mapping_, sizeof(Word)); }
@@ -37,9 +37,10 @@ class LocalSharedWord final : public SharedWord {
     ARROW_ASSIGN_OR_RAISE(std::unique_ptr<LockFile> file, IdleFile());
     ARROW_RETURN_NOT_OK(file->Take(true));
     struct stat status;
-    if (fstat(file->descriptor(), &status) != 0) return posix::Failure("lock", path_);
-    if (status.st_nlink == 0 || status.st_ino != inode_) {
-      return Error(ErrorKind::kNotFound, "{} has been removed", path_);
+    // By name, since that is how its holder will reach the files beside it.
+    if (stat(path_.c_str(), &status) != 0) return posix::Failure("lock", path_);
+    if (status.st_dev != device_ || status.st_ino != inode_) {
+      return Error(ErrorKind::kNotFound, "{} has been replaced", path_);
     }
     return std::make_unique<Held>(*this, std::move(file));
   }
@@ -68,6 +69,7 @@ class LocalSharedWord final : public SharedWord {
 
   std::string path_;
   void* mapping_;
+  dev_t device_;
   ino_t inode_;
   bool writable_;
   std::mutex mutex_;
@@ -123,7 +125,7 @@ Result<std::unique_ptr<SharedWord>> ShareLocalWord(const std::string& root, cons
   if (status.st_size < off_t{sizeof(Word)}) return nullptr;
   void* mapping = mmap(nullptr, sizeof(Word), PROT_READ | (writable ? PROT_WRITE : 0), MAP_SHARED, file->number(), 0);
   if (mapping == MAP_FAILED) return posix::Failure("map", full);
-  return std::make_unique<LocalSharedWord>(std::move(full), mapping, status.st_ino, writable);
+  return std::make_unique<LocalSharedWord>(std::move(full), mapping, status, writable);
 }
 
 }  // namespace lechwe

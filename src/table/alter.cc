@@ -6,6 +6,8 @@
 #include <memory>
 #include <utility>
 
+#include "schema/defaults.h"
+#include "schema/physical.h"
 #include "schema/tablets.h"
 #include "schema/value.h"
 #include "segment/reader.h"
@@ -15,6 +17,8 @@
 
 namespace lechwe {
 namespace {
+
+using DefinitionPtr = std::shared_ptr<const TableDefinition>;
 
 // For a segment that may span ranges, as another engine's does.
 Status AddRowsInDroppedRanges(const TableView& view, const SegmentFile& file, const TableDefinition& remaining,
@@ -57,6 +61,22 @@ Status DeleteDroppedRanges(const TableView& view, const Alteration& change, Chan
   return Status::OK();
 }
 
+Result<DefinitionPtr> ChangeColumns(const Format& format, const DefinitionPtr& table,
+                                    std::span<const SchemaChange> changes) {
+  if (changes.empty()) return table;
+  ARROW_ASSIGN_OR_RAISE(DefinitionPtr changed, format.ChangeSchema(*table, changes));
+  // Another engine's defaults stay, whether or not Lechwe can apply them.
+  for (const auto& [column, sql] : changed->physical->defaults) {
+    if (std::ranges::find(changes, sql, &SchemaChange::text) != changes.end())
+      ARROW_RETURN_NOT_OK(EvaluateDefault(*changed, column, sql));
+  }
+  return changed;
+}
+
+bool SameDefinition(const TableDefinition& a, const TableDefinition& b) {
+  return a.properties == b.properties && a.physical->text == b.physical->text;
+}
+
 }  // namespace
 
 Result<int64_t> AlterTable(LiveTable& table, const Alteration& change) {
@@ -66,9 +86,11 @@ Result<int64_t> AlterTable(LiveTable& table, const Alteration& change) {
     ARROW_ASSIGN_OR_RAISE(const ViewPtr newest, state.Newest());
     ARROW_RETURN_NOT_OK(newest->snapshot->writable);
     ChangeSet changes{.operation = Operation::kAlter};
-    ARROW_ASSIGN_OR_RAISE(changes.definition, AlterDefinition(newest->definition(), change));
+    ARROW_ASSIGN_OR_RAISE(const auto columns,
+                          ChangeColumns(state.format(), newest->snapshot->definition, change.columns));
+    ARROW_ASSIGN_OR_RAISE(changes.definition, AlterDefinition(*columns, change));
     if (!change.drop_ranges.empty()) ARROW_RETURN_NOT_OK(DeleteDroppedRanges(*newest, change, changes));
-    if (changes.deaths.empty() && changes.definition->properties == newest->definition().properties) {
+    if (changes.deaths.empty() && SameDefinition(*changes.definition, newest->definition())) {
       return static_cast<int64_t>(newest->snapshot->version);
     }
     ARROW_ASSIGN_OR_RAISE(const ViewPtr committed, NewSegments(state, newest).TryCommit(*newest, std::move(changes)));

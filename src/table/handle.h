@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <tuple>
 #include <utility>
 
 #include "base/parallel.h"
@@ -18,7 +19,10 @@ namespace lechwe {
 
 // What a Table has in one process. A forked child leaks its parent's, whose locks other threads may have held.
 struct Table::Handle {
-  explicit Handle(std::shared_ptr<TableState> opened) : state(std::move(opened)) { flusher.AfterOpen(); }
+  explicit Handle(std::shared_ptr<TableState> opened) : state(std::move(opened)) {
+    std::ignore = live.OpenLog();  // Reads and writes will meet any failure.
+    flusher.WatchOthers();
+  }
 
   const uint64_t forks = CountForks();
   const std::shared_ptr<TableState> state;
@@ -61,9 +65,14 @@ auto Table::OnNewest(const Read& read) const {
 
 template <typename Call>
 Result<WriteReport> Table::Writing(const Call& write) {
-  return WithHandle([&](Handle& handle) {
-    Result<WriteReport> report = write(handle);
-    if (report.ok() && report->version) handle.upkeep.AfterWrite(report->inserted + report->updated);
+  return WithHandle([&](Handle& handle) -> Result<WriteReport> {
+    ARROW_ASSIGN_OR_RAISE(const WriteReport report, write(handle));
+    // It may have been skipped, or have had nothing to change, because of another writer's commit.
+    if (report.version || report.already_applied) {
+      ARROW_RETURN_NOT_OK(handle.state->MakeDurable(report.version ? Version{*report.version}
+                                                                   : handle.state->Known()->snapshot->version));
+    }
+    if (report.version) handle.upkeep.AfterWrite(report.inserted + report.updated);
     return report;
   });
 }

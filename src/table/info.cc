@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "schema/physical.h"
 #include "table/upkeep/survey.h"
 
 namespace lechwe {
@@ -26,6 +27,9 @@ void DescribeDefinition(const TableDefinition& table, TableInfo& info) {
   info.key = NamesOf(table, table.key);
   if (table.order) info.order_by = table.schema->field(*table.order)->name();
   info.properties = table.properties;
+  if (table.physical) {
+    for (const auto& [column, sql] : table.physical->defaults) info.defaults[table.schema->field(column)->name()] = sql;
+  }
   info.partition_by = NamesOf(table, table.partition);
   info.buckets = table.tablets.buckets;
   if (info.buckets > 0) info.bucket_by = NamesOf(table, table.tablets.bucket_by);
@@ -62,6 +66,7 @@ Result<TableInfo> DescribeTable(LiveTable& table, Overlay& overlay) {
                  .unflushed_rows = live->unflushed_keys()};
   for (const auto& [name, version] : committed.snapshot->tags) info.tags[name] = static_cast<int64_t>(version);
   info.oldest_version = static_cast<int64_t>(committed.snapshot->horizon);
+  info.mode = committed.snapshot->copy_on_write ? Mode::kCopyOnWrite : Mode::kMergeOnRead;
   DescribeDefinition(committed.definition(), info);
   DescribeFiles(committed, info);
   for (const Segment& segment : whole->snapshot->segments) info.rows += segment.live_rows();

@@ -4,6 +4,7 @@
 
 #include "table/cleanup/safety.h"
 #include "table/history/change_files.h"
+#include "table/write/rewrite.h"
 
 namespace lechwe {
 
@@ -16,7 +17,7 @@ NewSegments::~NewSegments() {
 // A file that cannot be removed is harmless, as no commit names it.
 void NewSegments::Remove(const std::string& path) const {
   std::ignore = state_.storage().Remove(path);
-  std::ignore = base_->index->Remove(path);
+  if (base_->index) std::ignore = base_->index->Remove(path);
 }
 
 std::string NewSegments::Name(const Place& place) {
@@ -26,10 +27,12 @@ std::string NewSegments::Name(const Place& place) {
   return path;
 }
 
-Result<std::shared_ptr<const SegmentFile>> NewSegments::Write(const std::string& path, const SegmentRows& rows) {
+Result<std::shared_ptr<const SegmentFile>> NewSegments::Write(const std::string& path, const SegmentRows& rows,
+                                                              bool foreign) {
   constexpr size_t kMostSyncs = 32;  // Each holds its file open.
   ARROW_ASSIGN_OR_RAISE(std::shared_ptr<NewFile> out, state_.storage().Create(path));
   ARROW_ASSIGN_OR_RAISE(auto file, WriteSegment(*out, path, base_->definition(), rows));
+  file->foreign = foreign;
   std::unique_lock lock(mutex_);
   syncs_.emplace_back([out = std::move(out)] { return out->Finish(); });
   if (syncs_.size() <= kMostSyncs) return file;
@@ -49,26 +52,34 @@ Status NewSegments::AwaitSyncs() {
 Result<ViewPtr> NewSegments::TryCommit(const TableView& base, ChangeSet changes) {
   if (!paths_.empty() || changes.tombstones)
     ARROW_RETURN_NOT_OK(CheckNewFilesRemain(*base_, started_millis_, *base.snapshot));
+  // Change files and copies follow from this very base, so they go if another writer is first.
   ChangeFiles change_files(state_);
   if (NeedsChangeFiles(*base.snapshot, changes)) {
     ARROW_RETURN_NOT_OK(AwaitSyncs());
     ARROW_RETURN_NOT_OK(change_files.Write(*base.snapshot, changes));
   }
+  NewSegments copies(state_, std::make_shared<const TableView>(base));
+  if (base.snapshot->copy_on_write) ARROW_RETURN_NOT_OK(RewritePartlyDeadFiles(base, copies, changes));
+  if (base.original) changes.definition = base.snapshot->definition;
   std::vector<std::string> unneeded;
   std::erase_if(changes.added, [&](const Segment& segment) {
     if (segment.live_rows() == 0) unneeded.push_back(segment.file->path);
     return segment.live_rows() == 0;
   });
-  changes.await_files = [this] { return AwaitSyncs(); };
+  changes.await_files = [&] { return AwaitSyncs() & copies.AwaitSyncs(); };
 
-  may_be_committed_ = true;  // Even if the commit ends in an exception.
-  change_files.Keep(true);
-  Result<Format::SnapshotPtr> committed = state_.format().TryCommit(base.snapshot, changes);
-  may_be_committed_ = committed.ok() ? *committed != nullptr : Is(committed.status(), ErrorKind::kOutcomeUnknown);
-  change_files.Keep(may_be_committed_);
+  const auto keep = [&](bool kept) {
+    may_be_committed_ = copies.may_be_committed_ = kept;
+    change_files.Keep(kept);
+  };
+  keep(true);  // Even if the commit ends in an exception.
+  Result<Format::SnapshotPtr> committed =
+      state_.format().TryCommit((base.original ? *base.original : base).snapshot, changes);
+  keep(committed.ok() ? *committed != nullptr : Is(committed.status(), ErrorKind::kOutcomeUnknown));
   ARROW_RETURN_NOT_OK(committed);
   if (!*committed) return nullptr;
   for (const std::string& path : unneeded) Remove(path);
+  state_.NoteDurable((*committed)->version);
   return state_.Adopt(std::move(*committed));
 }
 

@@ -29,7 +29,8 @@ class NewSegments {
 
   // Threads may call these three at once. A segment is named, and then written and indexed, side by side or in turn.
   std::string Name(const Place& place);
-  Result<std::shared_ptr<const SegmentFile>> Write(const std::string& path, const SegmentRows& rows);
+  Result<std::shared_ptr<const SegmentFile>> Write(const std::string& path, const SegmentRows& rows,
+                                                   bool foreign = false);
   Status Index(const NewEntries& entries) const { return base_->index->Add(entries); }
 
   // Syncs go on in the background until this is called.

@@ -2,6 +2,8 @@
 
 #include <arrow/type.h>
 
+#include <algorithm>
+
 #include "table/alter.h"
 #include "table/backup.h"
 #include "table/check.h"
@@ -12,6 +14,7 @@
 #include "table/read/scan.h"
 #include "table/realtime/flush.h"
 #include "table/upkeep/compact.h"
+#include "table/write/delete_where.h"
 #include "table/write/write.h"
 
 namespace lechwe {
@@ -52,6 +55,10 @@ Result<WriteReport> Table::Write(WriteKind kind, const Row& row, const WriteOpti
   return Writing([&](Handle& handle) { return WriteRow(handle.live, handle.log, kind, row, options); });
 }
 
+Result<WriteReport> Table::DeleteWhere(const std::string& condition, const WriteOptions& options) {
+  return Writing([&](Handle& handle) { return DeleteRowsWhere(handle.live, condition, options); });
+}
+
 Result<std::shared_ptr<const Row>> Table::Get(std::span<const Value> key) const {
   return WithHandle([&](Handle& handle) -> Result<std::shared_ptr<const Row>> {
     ARROW_ASSIGN_OR_RAISE(const LivePtr live, handle.live.Newest());
@@ -82,12 +89,23 @@ Result<TableInfo> Table::Info() const {
 Result<int64_t> Table::Flush() {
   return std::as_const(*this).WithHandle([&](Handle& handle) -> Result<int64_t> {
     ARROW_RETURN_NOT_OK(handle.flusher.FlushNow());
-    return static_cast<int64_t>(handle.state->Known()->snapshot->version);
+    const lechwe::Version version = handle.state->Known()->snapshot->version;
+    ARROW_RETURN_NOT_OK(handle.state->MakeDurable(version));
+    return static_cast<int64_t>(version);
   });
 }
 
 Result<int64_t> Table::Alter(const Alteration& change) {
-  return WithHandle([&](Handle& handle) { return AlterTable(handle.live, change); });
+  return WithHandle([&](Handle& handle) -> Result<int64_t> {
+    ARROW_ASSIGN_OR_RAISE(const int64_t version, AlterTable(handle.live, change));
+    const ViewPtr altered = handle.state->Known();
+    if (change.mode != Mode::kCopyOnWrite || std::ranges::none_of(altered->snapshot->segments, &Segment::dead_rows))
+      return version;
+    const Result<CompactReport> compacted = CompactTable(*handle.state, {});
+    if (!compacted.ok())
+      return At("the mode has changed, but dead rows are left for `compact` to drop", compacted.status());
+    return compacted->version;
+  });
 }
 
 Result<CompactReport> Table::Compact(const CompactOptions& options) {

@@ -103,6 +103,18 @@ ViewPtr TableState::Adopt(std::shared_ptr<const Snapshot> snapshot) {
   return view;
 }
 
+Status TableState::MakeDurable(Version version) {
+  if (version <= durable_.load()) return Status::OK();
+  ARROW_RETURN_NOT_OK(format_->MakeDurable(version));
+  NoteDurable(version);
+  return Status::OK();
+}
+
+void TableState::NoteDurable(Version version) {
+  for (Version known = durable_; known < version && !durable_.compare_exchange_weak(known, version);) {
+  }
+}
+
 Result<std::unique_ptr<StorageLock>> TableState::LockWriters(bool wait) const {
   return storage_->Lock(format_->index_folder() + kWritersLock, wait);
 }

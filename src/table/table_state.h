@@ -1,6 +1,7 @@
 // What the reads and writes of one Table share: its storage, its format, and the newest version that it has seen.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -27,6 +28,7 @@ struct TableView {
   std::shared_ptr<const Snapshot> snapshot;
   std::shared_ptr<Index> index;
   std::shared_ptr<const IndexView> keys;
+  std::shared_ptr<const TableView> original;  // Set if this is that version with columns that a write is adding.
 };
 
 using ViewPtr = std::shared_ptr<const TableView>;
@@ -60,6 +62,10 @@ class TableState {
   // Makes a view of the snapshot, which becomes the known one unless that is newer.
   ViewPtr Adopt(std::shared_ptr<const Snapshot> snapshot);
 
+  // Nothing may be acknowledged on the strength of a version before this succeeds. Quick for one that is known to be.
+  Status MakeDurable(Version version);
+  void NoteDurable(Version version);
+
   // Commits take turns by the first, and compactions by the second. Null if it is held and `wait` is false.
   Result<std::unique_ptr<StorageLock>> LockWriters(bool wait = true) const;
   Result<std::unique_ptr<StorageLock>> LockCompaction(bool wait) const;
@@ -82,6 +88,7 @@ class TableState {
   std::shared_timed_mutex large_writes_;
   mutable std::mutex mutex_;
   ViewPtr known_;
+  std::atomic<Version> durable_{Version{-1}};
   // The last that were loaded.
   std::shared_ptr<const TableDefinition> tombstones_table_;
   ManifestId manifest_{};

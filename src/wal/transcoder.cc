@@ -2,6 +2,7 @@
 
 #include <arrow/array/array_base.h>
 #include <arrow/type.h>
+#include <arrow/util/key_value_metadata.h>
 
 #include <array>
 
@@ -13,12 +14,27 @@
 
 namespace lechwe {
 
+namespace {
+
+std::string DescribeRoles(const TableDefinition& table) {
+  std::string roles;
+  for (const int column : table.key) roles += FileSchema(table).field(column)->name() + ",";
+  return roles + ";" + (table.order ? FileSchema(table).field(*table.order)->name() : "");
+}
+
+}  // namespace
+
 std::shared_ptr<arrow::Schema> LogSchema(const TableDefinition& table) {
-  return table.physical ? table.physical->schema : table.schema;
+  return arrow::schema(FileSchema(table).fields(), arrow::key_value_metadata({"roles"}, {DescribeRoles(table)}));
 }
 
 Transcoder::Transcoder(const arrow::Schema& logged, const TableDefinition& table)
-    : from_(logged.fields()), to_(LogSchema(table)->fields()), needed_(!logged.Equals(arrow::Schema(to_))) {
+    : from_(logged.fields()), to_(FileSchema(table).fields()), needed_(!logged.Equals(FileSchema(table))) {
+  if (!logged.metadata() || logged.metadata()->Get("roles").ValueOr("") != DescribeRoles(table)) {
+    needed_ = true;
+    possible_ = Error(ErrorKind::kUnsupported, "another engine has changed the table's key or order column; undo that");
+    return;
+  }
   for (int column = 0; needed_ && column < std::ssize(to_); ++column) {
     const int source = sources_.emplace_back(logged.GetFieldIndex(to_[column]->name()));
     const bool encoded = column == table.order || std::ranges::count(table.key, column) > 0;

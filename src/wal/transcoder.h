@@ -14,7 +14,7 @@
 
 namespace lechwe {
 
-// The table's columns, under names that a renaming does not change.
+// The table's columns, under names that a renaming does not change. Its metadata names the key and the order column.
 std::shared_ptr<arrow::Schema> LogSchema(const TableDefinition& table);
 
 class Transcoder {

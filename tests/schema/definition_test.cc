@@ -81,7 +81,7 @@ TEST(NewTable, RecordsItsKeyAndOrderColumnAndMakesThemNotNull) {
 }
 
 TEST(NewTable, NeedsAUsableKeyAndOrderColumn) {
-  EXPECT_THAT(Define({}), Refused("needs a key"));
+  EXPECT_THAT(Define({.buckets = 2}), Refused("needs a key"));
   EXPECT_THAT(Define({.key = {"nope"}}), Refused("no column 'nope'; its columns are Id, at, price"));
   EXPECT_THAT(Define({.key = {"price"}}), Refused("'price' is double"));
   EXPECT_THAT(Define({.key = {"tags"}}), Refused("'tags' is string[]"));

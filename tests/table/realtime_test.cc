@@ -338,6 +338,84 @@ TEST_F(RealTimeTest, NoWriteIsAcknowledgedOnceTheTableHasBeenDeleted) {
   EXPECT_THAT(WriteRow(kUpsert, {2, 1, {}, {}}), FailsWith(ErrorKind::kNotFound, "deleted or replaced"));
 }
 
+TEST_F(RealTimeTest, AWriteToATableThatWasMovedAndReplacedHarmsNeither) {
+  CreateEvents();
+  Upsert("id,ts", "[[1, 1]]");
+  Must(table_->Flush());
+  std::filesystem::rename(folder_.path(), elsewhere_ / "old");
+  std::filesystem::copy(elsewhere_ / "old", folder_.path(), std::filesystem::copy_options::recursive);
+  EXPECT_THAT(WriteRow(kUpsert, {2, 1, {}, {}}), FailsWith(ErrorKind::kNotFound, "deleted or replaced"));
+  for (const std::string& place : {elsewhere_ / "old", folder_.path()})
+    EXPECT_EQ(LinesOf(Must(Table::Open(place))->Scan()).size(), 1);
+}
+
+TEST_F(RealTimeTest, AnotherWritersCommitIsMadeDurableBeforeAnythingIsAcknowledgedForIt) {
+  CreateEvents();
+  Lines synced;
+  storage_->Watch([&](const std::string& call, const std::string& path) {
+    if (call == "Sync") synced.push_back(path.substr(path.size() - 6));
+    return Status::OK();
+  });
+  const WriteOptions first{.mark = {{"job", 1}}, .commit = true};
+  Must(OtherHandle()->Upsert(Batch("id,ts", "[[1, 1]]"), first));
+  EXPECT_EQ(Upsert("id,ts", "[[1, 1]]", first), "already applied");
+  Must(OtherHandle()->Upsert(Batch("id,ts", "[[2, 1]]"), {.commit = true}));
+  for (const char* rows : {"[[3, 1]]", "[[4, 1]]"}) Upsert("id,ts", rows);
+  storage_->Watch(nullptr);
+  EXPECT_EQ(synced, (Lines{"1.json", "2.json", "01.log", "01.log"}));
+}
+
+TEST_F(RealTimeTest, FlushesThatFailDoNotPileUpFiles) {
+  CreateEvents();
+  storage_->Watch([](const std::string& call, const std::string&) {
+    return call == "Create" ? Error(ErrorKind::kIo, "disk full") : Status::OK();
+  });
+  for (int64_t id = 0; id < 6; ++id) {
+    Must(WriteRow(kInsert, {id, 1, {}, {}}));
+    EXPECT_THAT(table_->Flush(), FailsWith(ErrorKind::kIo, "disk full"));
+  }
+  EXPECT_EQ(Files(".log").size(), 2);
+  storage_->Watch(nullptr);
+  Must(table_->Flush());
+  EXPECT_EQ(std::pair(Scan().size(), Unflushed()), std::pair(6UL, 0L));
+}
+
+TEST_F(RealTimeTest, TheLogsKeysAreNotBelievedUnderAnotherKey) {
+  CreateEvents(false);
+  Upsert("id,ts", "[[1, 100]]");
+  ReplaceInSchemaBehindLechwe(R"("lechwe.key":"id")", R"("lechwe.key":"ts")");
+  EXPECT_THAT(table_->Scan(), FailsWith(ErrorKind::kUnsupported, "changed the table's key"));
+}
+
+TEST_F(RealTimeTest, AReaderFlushesTheRowsOfAWriterThatCannot) {
+  CreateEvents();
+  Must(table_->Alter({.set = {{"lechwe.flushInterval", "10ms"}}}));
+  const auto reader = OtherHandle();
+  storage_->Watch([](const std::string& call, const std::string&) {
+    return call == "Create" ? Error(ErrorKind::kIo, "dead") : Status::OK();
+  });
+  Upsert("id,ts", "[[1, 1]]");
+  EXPECT_TRUE(Eventually([&] { return Must(reader->Info()).version == 2; }));
+}
+
+TEST_F(RealTimeTest, ACallbackThatWritesIsNeverLeftWaitingForItsOwnThread) {
+  CreateEvents();
+  const test::BudgetOverride small(128 << 10);
+  std::vector<InputBatch> batches;
+  for (int id = 20; id > 0; --id)
+    batches.push_back({Batch("id,ts,a", fmt::format(R"([[{}, 1, "{:x<6000}"]])", id, ""))});
+  int64_t ts = 0;
+  int refused = 0;
+  const auto write = [&](const WriteProgress&) {
+    refused += Is(WriteRow(kUpsert, {1, ++ts, {}, {}}).status(), ErrorKind::kInvalidInput) ? 1 : 0;
+    return true;
+  };
+  Must(table_->Upsert(std::unique_ptr<RowSource>(std::make_unique<BatchList>(batches)),
+                      {.delete_missing = true, .on_progress = write}));
+  EXPECT_GT(refused, 0);
+  EXPECT_EQ(Scan().size(), 20);
+}
+
 TEST_F(RealTimeTest, WritersThatNeverPauseStarveNeitherACommitNorACompaction) {
   CreateEvents();
   std::atomic<bool> done = false;

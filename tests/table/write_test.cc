@@ -235,7 +235,7 @@ TEST_F(WriteTest, AReplayedBatchIsSkipped) {
 TEST_F(WriteTest, ACancelledWriteLeavesNothing) {
   CreateEvents();
   const auto files = Files();
-  const WriteOptions options{.on_progress = [](const WriteProgress& progress) { return progress.rows_applied == 0; }};
+  const WriteOptions options{.on_progress = [](const WriteProgress& progress) { return progress.rows_read == 0; }};
   EXPECT_THAT(Try(kUpsert, "id,ts", "[[1, 1]]", options), FailsWith(ErrorKind::kCancelled, "cancelled"));
   EXPECT_EQ(Files(), files);
 }

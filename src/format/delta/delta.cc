@@ -133,6 +133,12 @@ class DeltaFormat final : public Format {
     return SnapshotPtr();
   }
 
+  Status MakeDurable(Version version) override {
+    const auto entry = storage_->Edit(EntryPath(version));
+    if (entry.ok()) return (*entry)->Sync();
+    return Is(entry.status(), ErrorKind::kNotFound) ? Status::OK() : entry.status();  // A checkpoint stands for it.
+  }
+
   Result<TableFiles> ListFiles(const SnapshotPtr& snapshot) override {
     return ListHistoryFiles(*storage_, static_cast<const DeltaSnapshot&>(*snapshot));
   }

@@ -45,15 +45,9 @@ Status CheckOwnState(const TableActions& table, const DeltaSnapshot& snapshot) {
         "the log has lost the txn '{}', which says where the table's deleted keys are kept; a write could revive one",
         kTombstonesApp);
   }
-  if (!snapshot.definition->log.enabled) return Status::OK();
-  if (!table.transactions.contains(kLogApp)) {
+  if (snapshot.definition->log.enabled && !table.transactions.contains(kLogApp)) {
     return Corrupt("the log has lost the txn '{}', which says how much of the write-ahead log the table holds",
                    kLogApp);
-  }
-  // The write-ahead log would acknowledge a write whose flush is then refused.
-  for (const auto& [in_force, rule] : {std::pair(snapshot.copy_on_write, "delta.enableDeletionVectors=false"),
-                                       {snapshot.append_only, "delta.appendOnly=true"}}) {
-    if (in_force) return Error(ErrorKind::kUnsupported, "writing with {} needs {}=false", rule, kLogProperty);
   }
   return Status::OK();
 }

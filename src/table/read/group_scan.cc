@@ -5,6 +5,7 @@
 #include <arrow/compute/api_vector.h>
 #include <arrow/datum.h>
 #include <arrow/record_batch.h>
+#include <arrow/util/bit_run_reader.h>
 #include <arrow/util/bit_util.h>
 #include <arrow/util/bitmap_ops.h>
 
@@ -109,6 +110,28 @@ struct GroupScan {
 };
 
 }  // namespace
+
+Result<roaring::Roaring> MatchingRows(const ScanPlan& plan, const Segment& segment) {
+  roaring::Roaring rows;
+  ARROW_ASSIGN_OR_RAISE(const Statistics* statistics, segment.file->statistics.Get());
+  if (!MayMatch(plan.filter->predicate(), *statistics)) return rows;
+  ARROW_ASSIGN_OR_RAISE(const auto reader,
+                        SegmentReader::Open(*plan.view->storage, *segment.file, plan.view->definition().schema));
+  for (int group = 0; group < reader->groups(); ++group) {
+    const int64_t count = reader->GroupRows(group);
+    if (count == 0 || !MayMatch(plan.filter->predicate(), reader->GroupStatistics(group, plan.filter->columns())))
+      continue;
+    const GroupScan scan{&plan, reader.get(), segment.dead.get(), group, count};
+    std::map<int, std::shared_ptr<arrow::Array>> columns;
+    ARROW_ASSIGN_OR_RAISE(const std::shared_ptr<arrow::Buffer> selection, scan.LiveRows());
+    ARROW_RETURN_NOT_OK(scan.ApplyFilter(*selection, columns));
+    arrow::internal::VisitSetBitRunsVoid(selection->data(), 0, count,
+                                         [&, first = reader->GroupStart(group)](int64_t start, int64_t length) {
+                                           rows.addRange(first + start, first + start + length);
+                                         });
+  }
+  return rows;
+}
 
 Result<Batch> ScanGroup(const ScanPlan& plan, const SegmentReader& reader, const DeadRows* dead, int group,
                         int64_t wanted) {

@@ -30,6 +30,9 @@ class BatchSource {
   virtual Result<std::shared_ptr<arrow::RecordBatch>> Next(int64_t wanted) = 0;
 };
 
+// The live rows of a segment that pass the plan's filter.
+Result<roaring::Roaring> MatchingRows(const ScanPlan& plan, const Segment& segment);
+
 // Reads the segments from first to last.
 std::unique_ptr<BatchSource> ScanSegments(std::shared_ptr<const ScanPlan> plan);
 // Follows the index, in key order.

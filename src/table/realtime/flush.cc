@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <map>
+#include <string>
 #include <tuple>
+#include <utility>
+#include <vector>
 
 #include "table/realtime/logged_rows.h"
 #include "table/write/draft.h"
@@ -36,8 +39,8 @@ Status CommitSealed(LiveTable& table, const Log& log, LogFileNumber last) {
     for (const auto& [writer, batch] : marks) {
       if (WriterMark mark{writer, batch}; !live->committed->HasApplied(mark)) changes.marks.push_back(std::move(mark));
     }
-    ARROW_ASSIGN_OR_RAISE(const std::optional<Version> version, draft.TryCommit(std::move(changes)));
-    if (!version) continue;
+    ARROW_ASSIGN_OR_RAISE(const std::optional<WriteReport> report, draft.TryCommit(std::move(changes)));
+    if (!report) continue;
     std::ignore = log.RemoveThrough(last);  // The next flush takes what is left.
     std::ignore = table.Newest();           // Lets go of the memtables.
     return Status::OK();
@@ -46,6 +49,9 @@ Status CommitSealed(LiveTable& table, const Log& log, LogFileNumber last) {
 
 // Requires the writers' lock. Gives the log's turn if `hold`, and otherwise lets writes go on during the commit.
 Result<std::optional<Log::Turn>> SealAndCommit(LiveTable& table, Log& log, bool hold) {
+  // What a flush that failed has sealed goes first, or else each try would leave one more file.
+  ARROW_ASSIGN_OR_RAISE(const LivePtr before, table.Newest());
+  if (before->files.size() > 1) ARROW_RETURN_NOT_OK(CommitSealed(table, log, before->files.end()[-2]->file->number()));
   ARROW_ASSIGN_OR_RAISE(std::optional<Log::Turn> turn, log.AwaitTurn());
   ARROW_ASSIGN_OR_RAISE(const LivePtr live, table.Newest());
   // With no file to go by, the position is whatever the version says.
@@ -56,6 +62,10 @@ Result<std::optional<Log::Turn>> SealAndCommit(LiveTable& table, Log& log, bool 
   return turn;
 }
 
+thread_local std::vector<std::string_view> tables_in_callback;
+
+}  // namespace
+
 // Whether the flush was made or not, the write that waited for it was not.
 Status BeforeWrite(const Status& flushed) {
   return Is(flushed, ErrorKind::kOutcomeUnknown)
@@ -63,9 +73,16 @@ Status BeforeWrite(const Status& flushed) {
              : flushed;
 }
 
-}  // namespace
+CallbackInTurn::CallbackInTurn(const TableDefinition& table) { tables_in_callback.push_back(table.id); }
+CallbackInTurn::~CallbackInTurn() { tables_in_callback.pop_back(); }
+
+Status RefuseReentry(const TableDefinition& table) {
+  if (std::ranges::count(tables_in_callback, table.id) == 0) return Status::OK();
+  return InvalidInput("a table cannot be changed from a callback or signal handler that interrupts its commit");
+}
 
 Status FlushThrough(LiveTable& table, LogFileNumber last) {
+  ARROW_RETURN_NOT_OK(RefuseReentry(table.state().Known()->definition()));
   ARROW_ASSIGN_OR_RAISE(Log* const log, table.OpenLog());
   ARROW_ASSIGN_OR_RAISE(const auto lock, table.state().LockWriters());
   ARROW_ASSIGN_OR_RAISE(const ViewPtr newest, table.state().Newest());
@@ -78,9 +95,8 @@ Status Flush(LiveTable& table) {
   return live->files.empty() ? Status::OK() : FlushThrough(table, live->files.back()->file->number());
 }
 
-Status FlushBeforeWrite(LiveTable& table) { return BeforeWrite(Flush(table)); }
-
 Result<CommitTurn> AwaitCommitTurn(LiveTable& table, const std::function<Status()>& go_on) {
+  ARROW_RETURN_NOT_OK(RefuseReentry(table.state().Known()->definition()));
   CommitTurn turn;
   ARROW_ASSIGN_OR_RAISE(turn.writers, table.state().AwaitWriters(go_on));
   ARROW_ASSIGN_OR_RAISE(const LivePtr live, table.Newest());

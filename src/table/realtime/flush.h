@@ -15,8 +15,19 @@ namespace lechwe {
 Status Flush(LiveTable& table);
 // The same for the files up to `last`, and perhaps more.
 Status FlushThrough(LiveTable& table, LogFileNumber last);
-// The same as Flush, for a write that will not be made if this fails.
-Status FlushBeforeWrite(LiveTable& table);
+// The outcome of a flush, as that of a write which waited for it and will not be made if it failed.
+Status BeforeWrite(const Status& flushed);
+
+// Lives while the holder of a table's turn runs the caller's code, which would wait for ever if it changed the table.
+class CallbackInTurn {
+ public:
+  explicit CallbackInTurn(const TableDefinition& table);
+  CallbackInTurn(const CallbackInTurn&) = delete;
+  CallbackInTurn& operator=(const CallbackInTurn&) = delete;
+  ~CallbackInTurn();
+};
+// Fails within one, on its thread.
+Status RefuseReentry(const TableDefinition& table);
 
 // While it is held, the log is empty and Lechwe's other writers wait.
 struct CommitTurn {

@@ -18,18 +18,26 @@ using std::chrono::milliseconds;
 
 constexpr milliseconds kUsualInterval{5'000};
 constexpr milliseconds kLongestInterval{120'000};
-// Bitmaps smaller than this cost a flush next to nothing.
-constexpr int64_t kLeastHeavyBitmapBytes = 256 << 10;
+// Rewriting less than this costs a flush next to nothing.
+constexpr int64_t kLeastHeavyRewriteBytes = 256 << 10;
 constexpr milliseconds kPauseAfterFailure{1'000};
 
-int64_t BitmapBytes(const Segment& segment) { return std::min(2 * segment.dead_rows(), segment.file->rows / 8); }
+// What a flush writes anew if it touches the segment: its whole bitmap, or its whole file.
+int64_t RewriteBytes(const Snapshot& snapshot, const Segment& segment) {
+  return snapshot.copy_on_write ? segment.file->bytes : std::min(2 * segment.dead_rows(), segment.file->rows / 8);
+}
 
 }  // namespace
 
 int64_t FlushBytes(const TableDefinition& table) { return std::min(table.log.flush_bytes, MemoryBudget() / 16); }
 
-void Flusher::AfterOpen() {
-  const Log* const log = table_.OpenLog().ValueOr(nullptr);  // Reads and writes will meet any failure.
+Flusher::Flusher(LiveTable& table, Overlay& overlay, std::function<void(int64_t rows)> after_flush)
+    : table_(table), overlay_(overlay), after_flush_(std::move(after_flush)) {
+  table.OnNewFile([this] { WatchOthers(); });
+}
+
+void Flusher::WatchOthers() {
+  const Log* const log = table_.log();
   if (log == nullptr || !log->writable() ||
       log->published().file <= table_.state().Known()->snapshot->flushed.value_or(log->published().file))
     return;
@@ -58,6 +66,7 @@ void Flusher::Start() {
 }
 
 void Flusher::Close() {
+  WatchOthers();
   std::unique_lock lock(mutex_);
   closing_ = true;
   wake_.notify_one();
@@ -102,7 +111,7 @@ Result<std::optional<Flusher::Clock::duration>> Flusher::Look(bool at_once) {
   if (!at_once && live->unflushed_bytes() < FlushBytes(live->definition())) {
     if (age < chosen.value_or(kUsualInterval)) return chosen.value_or(kUsualInterval) - age;
     if (!chosen && age < kLongestInterval) {
-      ARROW_ASSIGN_OR_RAISE(const bool wait, BitmapsOutweighRows(*live));
+      ARROW_ASSIGN_OR_RAISE(const bool wait, RewritesOutweighRows(*live));
       if (wait) return std::min<Clock::duration>(kUsualInterval, kLongestInterval - age);
     }
   }
@@ -125,20 +134,22 @@ Status Flusher::FlushAll(LivePtr live) {
   return Status::OK();
 }
 
-// A flush writes anew the whole bitmap of each segment that it touches.
-Result<bool> Flusher::BitmapsOutweighRows(const LiveState& live) const {
-  const int64_t limit = std::max(live.unflushed_bytes(), kLeastHeavyBitmapBytes);
-  std::unordered_map<const DeadRows*, int64_t> bitmaps;
-  const auto too_heavy = [&] {
-    int64_t total = 0;
-    for (const auto& [bitmap, bytes] : bitmaps) total += bytes;
-    return total > limit;
-  };
-  for (const Segment& segment : live.committed->snapshot->segments) bitmaps[segment.dead.get()] = BitmapBytes(segment);
-  if (!too_heavy()) return false;
+Result<bool> Flusher::RewritesOutweighRows(const LiveState& live) const {
+  const int64_t limit = std::max(live.unflushed_bytes(), kLeastHeavyRewriteBytes);
+  const Snapshot& snapshot = *live.committed->snapshot;
+  std::unordered_map<const SegmentFile*, const Segment*> committed;
+  int64_t bytes = 0;
+  for (const Segment& segment : snapshot.segments) {
+    committed.emplace(segment.file.get(), &segment);
+    bytes += RewriteBytes(snapshot, segment);
+  }
+  if (bytes <= limit) return false;
   ARROW_ASSIGN_OR_RAISE(const ViewPtr flushed, overlay_.Newest());
-  for (const Segment& segment : flushed->snapshot->segments) bitmaps.erase(segment.dead.get());
-  return too_heavy();
+  for (const Segment& segment : flushed->snapshot->segments) {
+    const auto before = committed.find(segment.file.get());
+    if (before != committed.end() && before->second->dead == segment.dead) bytes -= RewriteBytes(snapshot, segment);
+  }
+  return bytes > limit;
 }
 
 }  // namespace lechwe

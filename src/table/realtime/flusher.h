@@ -20,14 +20,13 @@ int64_t FlushBytes(const TableDefinition& table);
 
 class Flusher {
  public:
-  Flusher(LiveTable& table, Overlay& overlay, std::function<void(int64_t rows)> after_flush)
-      : table_(table), overlay_(overlay), after_flush_(std::move(after_flush)) {}
+  Flusher(LiveTable& table, Overlay& overlay, std::function<void(int64_t rows)> after_flush);
   Flusher(const Flusher&) = delete;
   Flusher& operator=(const Flusher&) = delete;
   ~Flusher() { Close(); }
 
   // Takes on the writes that others have left in the log, in case they have died.
-  void AfterOpen();
+  void WatchOthers();
   void AfterAppend(bool full);
   // On the calling thread.
   Status FlushNow();
@@ -45,7 +44,7 @@ class Flusher {
   void Work();
   // Flushes if it is time. Gives how long to wait before the next look, or nothing if the log is empty.
   Result<std::optional<Clock::duration>> Look(bool at_once);
-  Result<bool> BitmapsOutweighRows(const LiveState& live) const;
+  Result<bool> RewritesOutweighRows(const LiveState& live) const;
 
   LiveTable& table_;
   Overlay& overlay_;

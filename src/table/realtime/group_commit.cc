@@ -30,6 +30,7 @@ struct GroupCommit::Request {
 };
 
 Result<std::optional<WriteReport>> GroupCommit::Write(const SmallWrite& write) {
+  ARROW_RETURN_NOT_OK(RefuseReentry(write.table()));
   Request request(write);
   std::unique_lock lock(mutex_);
   queue_.push_back(&request);
@@ -71,28 +72,33 @@ void GroupCommit::TakeGroup(std::vector<Request*>& group) {
 }
 
 Status GroupCommit::Append(std::vector<Request*>& group) {
-  if (overfull_) ARROW_RETURN_NOT_OK(FlushBeforeWrite(table_));
-  overfull_ = false;
   ARROW_ASSIGN_OR_RAISE(Log* const log, table_.OpenLog());
-  ARROW_ASSIGN_OR_RAISE(const Log::Turn turn, log->AwaitTurn());
-  ARROW_ASSIGN_OR_RAISE(const LivePtr live, table_.Newest());
-  const Snapshot& snapshot = *live->committed->snapshot;
+  while (true) {
+    {
+      ARROW_ASSIGN_OR_RAISE(const Log::Turn turn, log->AwaitTurn());
+      ARROW_ASSIGN_OR_RAISE(const LivePtr live, table_.Newest());
+      if (live->unflushed_bytes() < 2 * FlushBytes(live->definition())) return AppendInTurn(turn, *live, group);
+    }
+    ARROW_RETURN_NOT_OK(BeforeWrite(flusher_.FlushNow()));
+  }
+}
+
+Status GroupCommit::AppendInTurn(const Log::Turn& turn, const LiveState& live, std::vector<Request*>& group) {
+  const Snapshot& snapshot = *live.committed->snapshot;
   ARROW_RETURN_NOT_OK(snapshot.writable);
+  ARROW_RETURN_NOT_OK(table_.state().MakeDurable(snapshot.version));
   TakeGroup(group);
-  Resolve(*live, group);
+  Resolve(live, group);
   if (payload_.empty()) {
     for (Request* request : group) {
-      if (request->outcome.ok() && *request->outcome) (*request->outcome)->version = live->version();
+      if (request->outcome.ok() && *request->outcome) (*request->outcome)->version = live.version();
     }
     return Status::OK();
   }
 
   ARROW_ASSIGN_OR_RAISE(const auto span, turn.Append(snapshot.flushed.value(), snapshot.definition, BytesOf(payload_)));
   table_.Appended(span.first, span.second, BytesOf(payload_));
-  const int64_t bytes = std::max(live->unflushed_bytes(), std::ssize(payload_));
-  const int64_t full = FlushBytes(live->definition());
-  overfull_ = bytes >= 2 * full;
-  flusher_.AfterAppend(bytes >= full);
+  flusher_.AfterAppend(std::max(live.unflushed_bytes(), std::ssize(payload_)) >= FlushBytes(live.definition()));
   return Status::OK();
 }
 

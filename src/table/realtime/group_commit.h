@@ -28,6 +28,7 @@ class GroupCommit {
   void Lead(Request& own);
   void TakeGroup(std::vector<Request*>& group);
   Status Append(std::vector<Request*>& group);
+  Status AppendInTurn(const Log::Turn& turn, const LiveState& live, std::vector<Request*>& group);
   void Resolve(const LiveState& live, std::vector<Request*>& group);
 
   LiveTable& table_;
@@ -39,7 +40,6 @@ class GroupCommit {
 
   // For the leader.
   Bytes payload_;
-  bool overfull_ = false;
 };
 
 }  // namespace lechwe

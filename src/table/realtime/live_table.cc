@@ -146,6 +146,7 @@ Result<LivePtr> LiveTable::CatchUp(ViewPtr view, const Log* log, LogPosition pub
     const uint32_t end = i + 1 < live->files.size() ? live->files[i + 1]->file->previous_end() : published.end;
     ARROW_RETURN_NOT_OK(ReadOn(*live->files[i], end));
   }
+  if (on_new_file_ && !live->files.empty() && published.file != position_.file) on_new_file_();
   position_ = published;
   return known_ = std::move(live);
 }

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -59,8 +60,13 @@ class LiveTable {
   Result<LivePtr> Newest();
   // Null if the table has none, as of the version that is known.
   Result<Log*> OpenLog();
+  // Null until it has been opened.
+  const Log* log() const { return log_.load(std::memory_order_acquire); }
   // Whether small writes can go to the log, once that has been opened.
   bool TakesWrites(const TableDefinition& table) const;
+
+  // Is called whenever this handle finds a file of the log that it did not know. Set before any other call.
+  void OnNewFile(std::function<void()> call) { on_new_file_ = std::move(call); }
 
   // Spares this handle from reading back what it has just appended.
   void Appended(LogPosition begin, LogPosition end, std::string_view payload);
@@ -69,6 +75,7 @@ class LiveTable {
   Result<LivePtr> CatchUp(ViewPtr view, const Log* log, LogPosition published, LogFileNumber& missing);
 
   TableState& state_;
+  std::function<void()> on_new_file_;
   std::atomic<Log*> log_{nullptr};
 
   std::mutex mutex_;

@@ -161,10 +161,12 @@ Result<std::optional<WriteReport>> SmallWrite::Resolve(TableState& state, const 
     } else if (key.is == KeyState::Is::kLive) {
       row.base = stored->address(first);
     }
+    const bool replaces = key.is == KeyState::Is::kLive;
     bool forced = logged != nullptr && logged->forced;
     for (end = first; end < keys.size() && keys[end] == keys[first]; ++end)
       ARROW_RETURN_NOT_OK(Take(end, key, row, forced, counts));
     if (!key.changed) continue;
+    if (replaces && live.committed->snapshot->append_only) return std::nullopt;  // A commit refuses it.
     if (!row.whole) ARROW_RETURN_NOT_OK(Complete(*live.committed, row));
     AppendEntry(payload, {KindOf(key), key.wins_ties, forced, keys[first], key.order, row.cells});
     if (payload.size() > most_bytes) return std::nullopt;
@@ -198,8 +200,13 @@ Status SmallWrite::Take(size_t i, KeyState& key, RowSoFar& row, bool& forced, Wr
   for (int column = 0; column < table().schema->num_fields(); ++column) {
     const std::string_view given = TakeCell(cells);
     const std::string_view earlier = TakeCell(row.cells);
-    if (verdict == Verdict::kFresh && IsAbsent(given) && !table().schema->field(column)->nullable())
-      return Refuse(event, verdict, column);
+    if (verdict == Verdict::kFresh && IsAbsent(given)) {
+      if (rules_->Requires(column)) return Refuse(event, verdict, column);
+      if (!rules_->defaults.empty() && rules_->defaults[column]) {
+        AppendCell(merged, *rules_->defaults[column], 0);
+        continue;
+      }
+    }
     const std::string_view cell = IsAbsent(given) && !earlier.empty() ? earlier : given;
     row.whole = row.whole && !IsAbsent(cell);
     Append(merged, cell);
@@ -237,7 +244,7 @@ Status SmallWrite::Refuse(const Event& event, Verdict verdict, int lacking) cons
   std::string cells(CellsOf(event));
   cells.append(kBitPackedSlack, '\0');
   ARROW_ASSIGN_OR_RAISE(const std::vector<Value> values, DecodeRow(cells, *table().schema));
-  return RefuseRow(table(), rules_->describe_row(event.ordinal), values, verdict, lacking);
+  return rules_->Refuse(event.ordinal, values, verdict, lacking);
 }
 
 }  // namespace lechwe

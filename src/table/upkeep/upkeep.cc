@@ -130,6 +130,7 @@ Result<bool> Upkeep::RunOneJob() {
   };
   CompactReport report;
   ARROW_RETURN_NOT_OK(RunCompaction(state_, base, job, survey.file_rows, go_on, report));
+  no_large_writes = {};
   if (closing_) closing_bytes_ += std::max(bytes, kLeastJobBytes);
   ARROW_RETURN_NOT_OK(MergeIndex());  // Now, since compaction may never come to rest.
   return true;

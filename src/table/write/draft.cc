@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "base/parallel.h"
+#include "table/write/checks.h"
 #include "table/write/new_rows.h"
 #include "table/write/placed_files.h"
 
@@ -54,10 +55,11 @@ std::vector<size_t> CutSlices(const Chunk& chunk, std::span<const RowRef> refs, 
 
 }  // namespace
 
-Draft::Draft(TableState& state, ViewPtr base, Resolver resolve)
+Draft::Draft(TableState& state, ViewPtr base, Resolver resolve, Scope scope)
     : state_(state),
       base_(std::move(base)),
       resolve_(std::move(resolve)),
+      scope_(scope),
       new_segments_(state, base_),
       tombstone_files_(state.TombstoneFiles(*base_->snapshot)),
       segments_(base_->snapshot->segments) {}
@@ -70,19 +72,20 @@ Draft::~Draft() {
 
 Result<std::optional<Draft::Files>> Draft::Apply(const Chunk& chunk) {
   if (chunk.empty()) return Files();
-  ARROW_ASSIGN_OR_RAISE(tombstones_, state_.TombstonesOf(*base_->snapshot));
+  ARROW_ASSIGN_OR_RAISE(tombstones_, BaseTombstones());
   std::ranges::copy(new_tombstones_, std::back_inserter(tombstones_));
   ARROW_ASSIGN_OR_RAISE(const Vec<RowRef> refs, SortChunk(chunk));
   const std::vector<size_t> starts = CutSlices(chunk, refs, HasPlaces(table()));
   ARROW_RETURN_NOT_OK(new_segments_.AwaitSyncs());  // This chunk may read the files of the one before.
-  const auto index = std::exchange(untouched_, false) ? base_->keys : base_->index->View(segments_);
+  const auto index = IndexToProbe();
+  untouched_ = false;
 
   std::vector<Slice> slices(starts.size() - 1);
   std::atomic<size_t> next{0};
   ARROW_RETURN_NOT_OK(ParallelFor(std::min<size_t>(slices.size(), HasPlaces(table()) ? 1 : Lanes()), [&](size_t) {
     for (size_t i = next++; i < slices.size(); i = next++) {
       const auto part = std::span(refs).subspan(starts[i], starts[i + 1] - starts[i]);
-      if (Status status = ApplySlice(chunk, part, *index).Value(&slices[i]); !status.ok()) {
+      if (Status status = ApplySlice(chunk, part, index.get()).Value(&slices[i]); !status.ok()) {
         next = slices.size();
         return status;
       }
@@ -101,24 +104,59 @@ Result<std::optional<Draft::Files>> Draft::Apply(const Chunk& chunk) {
   return files.size() == slices.size() ? std::optional(std::move(files)) : std::nullopt;
 }
 
-Result<Resolution> Draft::Decide(const Events& events, const IndexView& index, const Tombstones& tombstones) const {
+std::shared_ptr<const IndexView> Draft::IndexToProbe() {
+  if (!base_->index) return nullptr;
+  if (scope_ == Scope::kOverwriteTable) return base_->index->View(own_segments());
+  return untouched_ ? base_->keys : base_->index->View(segments_);
+}
+
+Result<Tombstones> Draft::BaseTombstones() const {
+  return overwrites() ? Tombstones() : state_.TombstonesOf(*base_->snapshot);
+}
+
+Result<Resolution> Draft::Decide(const Events& events, const IndexView* index, const Tombstones& tombstones) {
   KeyStates states(table(), events.refs.size(), events.orders.view());
-  ARROW_RETURN_NOT_OK(index.FindAll(events.keys.view(), states));
+  if (index != nullptr) ARROW_RETURN_NOT_OK(index->FindAll(events.keys.view(), states));
+  Vec<RowAddress> overwritten;
+  if (scope_ != Scope::kKeys) ARROW_RETURN_NOT_OK(ApplyScope(states, events.refs.size(), overwritten));
   ARROW_RETURN_NOT_OK(FindTombstones(tombstones, events.keys.view(), states));
   ARROW_ASSIGN_OR_RAISE(Resolution resolution, resolve_(events, states));
+  AppendAll<RowAddress>(resolution.deaths, overwritten);
   // Any write to a key leaves it one row at most.
   AppendAll<RowAddress>(resolution.deaths, states.duplicates());
+  if (!resolution.deaths.empty()) ARROW_RETURN_NOT_OK(CheckRowsMayDie(*base_));
   return resolution;
 }
 
-Result<Draft::Slice> Draft::ApplySlice(const Chunk& chunk, std::span<const RowRef> refs, const IndexView& index) {
+Status Draft::ApplyScope(KeyStates& states, size_t count, Vec<RowAddress>& overwritten) {
+  const auto stored = static_cast<uint32_t>(base_->snapshot->segments.size());
+  Vec<RowAddress> matched;
+  for (size_t i = 0; i < count; ++i) {
+    const RowAddress address = states.address(i);
+    if (address.segment == KeyStates::kAbsent) continue;
+    if (scope_ == Scope::kOverwriteTable) {
+      states.SetAddress(i, {address.row, stored + address.segment});
+    } else if (address.segment < stored && overwrites()) {
+      overwritten.push_back(address);
+      states.SetAddress(i, {0, KeyStates::kAbsent});
+    } else if (address.segment < stored) {
+      matched.push_back(address);
+    }
+  }
+  ARROW_ASSIGN_OR_RAISE(const Bitmaps rows, DeadAfter(segments_, matched));
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [segment, bitmap] : rows) matched_[segment] |= bitmap;
+  return Status::OK();
+}
+
+Result<Draft::Slice> Draft::ApplySlice(const Chunk& chunk, std::span<const RowRef> refs, const IndexView* index) {
   const Events events = Events::Of(table(), chunk, refs);
   ARROW_ASSIGN_OR_RAISE(const Resolution resolution, Decide(events, index, tombstones_));
   Slice slice{.counts = resolution.counts};
   const auto write = [&](size_t task) {
     if (task == 0) return WriteRows(events, resolution, slice.files);
     ARROW_RETURN_NOT_OK(AddDeaths(resolution.deaths));
-    return WriteTombstones(resolution, slice);
+    return WriteTombstones(resolution).Value(&slice.tombstones);
   };
   ARROW_RETURN_NOT_OK(ParallelFor(2, write, refs.size() >= kLeastParallelRows));
   slice.verbatim = resolution.one_to_one && resolution.rows.bases.empty() && slice.files.size() == 1;
@@ -145,7 +183,7 @@ Status Draft::WriteRows(const Events& events, const Resolution& resolution, File
   // The longest task starts first.
   const size_t index_task = several ? 0 : 1;
   const auto write = [&](size_t task) -> Status {
-    if (task == index_task) return new_segments_.Index(entries);
+    if (task == index_task) return base_->index ? new_segments_.Index(entries) : Status::OK();
     if (!several) return new_segments_.Write(paths[0], all).Value(&files[0]);
     const NewRows chosen = placed.Select(resolution.rows, task - 1);
     ARROW_ASSIGN_OR_RAISE(SegmentRows rows, AssembleRows(table(), events.chunk, chosen, stored));
@@ -155,14 +193,14 @@ Status Draft::WriteRows(const Events& events, const Resolution& resolution, File
   return ParallelFor(paths.size() + 1, write, several || events.refs.size() >= kLeastParallelRows);
 }
 
-Status Draft::WriteTombstones(const Resolution& resolution, Slice& slice) {
-  if (resolution.tombstone_keys.size() == 0) return Status::OK();
+Result<std::shared_ptr<const TombstoneRun>> Draft::WriteTombstones(const Resolution& resolution) {
+  if (resolution.tombstone_keys.size() == 0) return nullptr;
   const RunEntries entries{resolution.tombstone_keys.view(), resolution.tombstone_wins_ties,
                            resolution.tombstone_orders.view()};
-  ARROW_ASSIGN_OR_RAISE(slice.tombstones, tombstone_files_.WriteRun(entries));
+  ARROW_ASSIGN_OR_RAISE(auto run, tombstone_files_.WriteRun(entries));
   const std::scoped_lock lock(mutex_);
-  written_tombstones_.push_back(slice.tombstones);
-  return Status::OK();
+  written_tombstones_.push_back(run);
+  return run;
 }
 
 Status Draft::AddDeaths(std::span<const RowAddress> deaths) {
@@ -173,23 +211,30 @@ Status Draft::AddDeaths(std::span<const RowAddress> deaths) {
   return Status::OK();
 }
 
-Result<std::optional<Version>> Draft::TryCommit(ChangeSet changes) {
+Result<std::optional<WriteReport>> Draft::TryCommit(ChangeSet changes) {
+  if (scope_ == Scope::kDeleteUnmatched) ARROW_RETURN_NOT_OK(DeleteUnmatchedRows());
   const Snapshot& snapshot = *base_->snapshot;
+  std::vector<Segment> segments = segments_;
+  if (overwrites()) AddOverwrittenFiles(segments);
   changes.counts = counts_;
   for (size_t i = 0; i < snapshot.segments.size(); ++i) {
-    if (segments_[i].dead != snapshot.segments[i].dead) changes.deaths.push_back({i, segments_[i].dead});
+    if (segments[i].dead != snapshot.segments[i].dead) changes.deaths.push_back({i, segments[i].dead});
+    if (overwrites()) changes.counts.deleted += snapshot.segments[i].live_rows() - segments[i].live_rows();
   }
   std::ranges::copy(own_segments(), std::back_inserter(changes.added));
-  const bool adds_rows = std::ranges::any_of(changes.added, &Segment::live_rows);
-  if (!adds_rows && changes.deaths.empty() && new_tombstones_.empty() && changes.marks.empty() && !changes.flushed) {
-    return snapshot.version;
+  const bool clears = scope_ == Scope::kOverwriteTable;
+  WriteReport report = changes.counts;
+  report.version = static_cast<int64_t>(snapshot.version);
+  if (std::ranges::none_of(changes.added, &Segment::live_rows) && changes.deaths.empty() && new_tombstones_.empty() &&
+      changes.marks.empty() && !changes.flushed && !clears && !base_->original) {
+    return report;
   }
 
   std::shared_ptr<const TombstoneRun> merged;
   const auto commit = [&]() -> Result<ViewPtr> {
-    if (!new_tombstones_.empty()) {
+    if (!new_tombstones_.empty() || (clears && snapshot.tombstones != ManifestId{})) {
       // Only committed runs are merged, since the others would be left over.
-      ARROW_ASSIGN_OR_RAISE(Tombstones listed, state_.TombstonesOf(snapshot));
+      ARROW_ASSIGN_OR_RAISE(Tombstones listed, clears ? Tombstones() : state_.TombstonesOf(snapshot));
       ARROW_ASSIGN_OR_RAISE(merged, tombstone_files_.MergeNewest(listed));
       std::ranges::copy(new_tombstones_, std::back_inserter(listed));
       ARROW_ASSIGN_OR_RAISE(changes.tombstones, tombstone_files_.WriteManifest(listed, snapshot.tombstones));
@@ -202,7 +247,9 @@ Result<std::optional<Version>> Draft::TryCommit(ChangeSet changes) {
     if (changes.tombstones) std::ignore = tombstone_files_.Remove(*changes.tombstones);
   }
   ARROW_RETURN_NOT_OK(committed);
-  return *committed ? std::optional((*committed)->snapshot->version) : std::nullopt;
+  if (!*committed) return std::nullopt;
+  report.version = static_cast<int64_t>((*committed)->snapshot->version);
+  return report;
 }
 
 }  // namespace lechwe

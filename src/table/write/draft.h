@@ -23,13 +23,21 @@ class Draft {
   // Called from several threads.
   using Resolver = std::function<Result<Resolution>(const Events&, const KeyStates&)>;
 
-  Draft(TableState& state, ViewPtr base, Resolver resolve);
+  // What becomes of the base's rows, beside what the resolver says.
+  enum class Scope : uint8_t {
+    kKeys,
+    kDeleteUnmatched,  // Those whose key no chunk has are deleted. Such a draft cannot be rebased.
+    // With these two, the resolver is told of no row or tombstone of the base.
+    kOverwriteTable,
+    kOverwritePartitions,  // Those that get new rows.
+  };
+
+  Draft(TableState& state, ViewPtr base, Resolver resolve, Scope scope = Scope::kKeys);
   Draft(const Draft&) = delete;
   Draft& operator=(const Draft&) = delete;
   ~Draft();
 
   const TableView& base() const { return *base_; }
-  const WriteReport& counts() const { return counts_; }
 
   using Files = std::vector<std::shared_ptr<const SegmentFile>>;
   // If the new segments hold exactly the rows of the chunk, in key order, gives them.
@@ -39,8 +47,11 @@ class Draft {
   // the ChangedKeys; what those did is undone, and they are applied anew. After a failure the draft is of no use.
   Status Rebase(ViewPtr newest, const Chunk& again);
 
-  // Adds the draft's changes to `changes`. Gives the version that holds them, or nothing if another writer was first.
-  Result<std::optional<Version>> TryCommit(ChangeSet changes);
+  // For live rows of the base.
+  Status DeleteRows(const Bitmaps& rows);
+
+  // Adds the draft's changes to `changes`, and commits them. Gives nothing if another writer was first.
+  Result<std::optional<WriteReport>> TryCommit(ChangeSet changes);
 
  private:
   // What some of a chunk's keys came to.
@@ -54,11 +65,22 @@ class Draft {
   const TableDefinition& table() const { return base_->definition(); }
   std::span<Segment> own_segments() { return std::span(segments_).subspan(base_->snapshot->segments.size()); }
 
-  Result<Resolution> Decide(const Events& events, const IndexView& index, const Tombstones& tombstones) const;
-  Result<Slice> ApplySlice(const Chunk& chunk, std::span<const RowRef> refs, const IndexView& index);
+  bool overwrites() const { return scope_ == Scope::kOverwriteTable || scope_ == Scope::kOverwritePartitions; }
+
+  // Null if there is nothing to look keys up in.
+  std::shared_ptr<const IndexView> IndexToProbe();
+  // Those of the base, as the resolver is to know them.
+  Result<Tombstones> BaseTombstones() const;
+  Result<Resolution> Decide(const Events& events, const IndexView* index, const Tombstones& tombstones);
+  Status ApplyScope(KeyStates& states, size_t count, Vec<RowAddress>& overwritten);
+  Result<Slice> ApplySlice(const Chunk& chunk, std::span<const RowRef> refs, const IndexView* index);
   Status WriteRows(const Events& events, const Resolution& resolution, Files& files);
-  Status WriteTombstones(const Resolution& resolution, Slice& slice);
+  Result<std::shared_ptr<const TombstoneRun>> WriteTombstones(const Resolution& resolution);
   Status AddDeaths(std::span<const RowAddress> deaths);
+
+  // In draft_delete.cc.
+  Status DeleteUnmatchedRows();
+  void AddOverwrittenFiles(std::vector<Segment>& segments) const;
 
   // In draft_rebase.cc.
   Result<Vec<RowAddress>> Undo(const Chunk& chunk);
@@ -67,6 +89,7 @@ class Draft {
   TableState& state_;
   ViewPtr base_;
   Resolver resolve_;
+  Scope scope_;
   NewSegments new_segments_;
   TombstoneStore tombstone_files_;
   std::vector<Segment> segments_;  // Those of the base, and then the new ones.
@@ -74,11 +97,12 @@ class Draft {
   WriteReport counts_;
   bool untouched_ = true;
 
-  // These serve the chunk that is being applied. Its slices add to the last two.
+  // These serve the chunk that is being applied. Its slices add to the last three.
   Tombstones tombstones_;
   std::mutex mutex_;
   Bitmaps dead_;  // All the dead rows of each segment that it has touched.
   Tombstones written_tombstones_;
+  Bitmaps matched_;  // With kDeleteUnmatched.
 };
 
 }  // namespace lechwe

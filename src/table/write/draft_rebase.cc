@@ -24,8 +24,8 @@ Result<Vec<RowAddress>> Draft::Undo(const Chunk& chunk) {
   if (chunk.empty()) return Vec<RowAddress>();
   ARROW_ASSIGN_OR_RAISE(const Vec<RowRef> refs, SortChunk(chunk));
   const Events events = Events::Of(table(), chunk, refs);
-  ARROW_ASSIGN_OR_RAISE(const Tombstones tombstones, state_.TombstonesOf(*base_->snapshot));
-  ARROW_ASSIGN_OR_RAISE(Resolution done, Decide(events, *base_->keys, tombstones));
+  ARROW_ASSIGN_OR_RAISE(const Tombstones tombstones, BaseTombstones());
+  ARROW_ASSIGN_OR_RAISE(Resolution done, Decide(events, base_->keys.get(), tombstones));
   AddCounts(done.counts, counts_, -1);
 
   ARROW_RETURN_NOT_OK(new_segments_.AwaitSyncs());

@@ -51,7 +51,7 @@ Status CheckLengths(const Keys& keys, const Origin& origin, std::string_view wha
 KeyedBatch KeyedBatch::Make(const TableDefinition& table, ConformedBatch rows) {
   KeyedBatch batch{.rows = std::move(rows)};
   const arrow::ArrayVector& columns = batch.rows.columns;
-  batch.keys = EncodeKeyColumns(table, columns);
+  if (!table.key.empty()) batch.keys = EncodeKeyColumns(table, columns);
   if (table.order && columns[*table.order]) batch.orders = EncodeKeys({&columns[*table.order], 1});
   batch.ascending = batch.keys.view().StrictlyAscending();
   if (batch.orders.size() > 0 && (batch.rows.absent[*table.order] || columns[*table.order]->null_count() > 0)) {
@@ -73,8 +73,18 @@ bool KeyedBatch::HasOrder(const TableDefinition& table, int64_t row) const {
 
 int64_t KeyedBatch::Ordinal(int64_t row) const { return ordinals ? ordinals->Value(row) : first_ordinal + row; }
 
+void KeyedBatch::SetOrdinals(int64_t first) {
+  first_ordinal = first;
+  for (auto row = static_cast<int64_t>(keys.size()); row < rows.rows; ++row) keys.heads.push_back(Ordinal(row));
+}
+
+void KeyedBatch::SetOrdinals(std::shared_ptr<arrow::Int64Array> places) {
+  ordinals = std::move(places);
+  SetOrdinals(0);
+}
+
 void KeyedBatch::SetOrdinals(std::vector<int64_t> places) {
-  ordinals = std::make_shared<arrow::Int64Array>(rows.rows, arrow::Buffer::FromVector(std::move(places)));
+  SetOrdinals(std::make_shared<arrow::Int64Array>(rows.rows, arrow::Buffer::FromVector(std::move(places))));
 }
 
 Status CopyRowsWithKeys(const TableDefinition& table, const Chunk& chunk, KeySpan keys, Chunk& out) {
@@ -173,7 +183,7 @@ Result<KeyedBatch> InputReader::Prepare(const Piece& piece) const {
   KeyedBatch batch = KeyedBatch::Make(table_, std::move(rows));
   ARROW_RETURN_NOT_OK(CheckLengths(batch.keys, piece.input.origin, "key"));
   ARROW_RETURN_NOT_OK(CheckLengths(batch.orders, piece.input.origin, "order value"));
-  batch.first_ordinal = piece.first_ordinal;
+  batch.SetOrdinals(piece.first_ordinal);
   if (source_.resident()) {
     const auto values_of = [](const auto& array) { return array->data()->buffers.back(); };
     for (const auto& column : batch.rows.columns) {

@@ -29,7 +29,9 @@ struct KeyedBatch {
   Key last_key() const { return keys[keys.size() - 1]; }
   // Whether every row has the column.
   bool AllHave(int column) const { return rows.columns[column] && !rows.absent[column]; }
-  // Takes the places of its rows in the whole input, once they are no longer consecutive.
+  // These take the places of its rows in the whole input. In a table without a key, those are the keys too.
+  void SetOrdinals(int64_t first);
+  void SetOrdinals(std::shared_ptr<arrow::Int64Array> places);
   void SetOrdinals(std::vector<int64_t> places);
   // The row's place in the whole input, from 0.
   int64_t Ordinal(int64_t row) const;

@@ -2,13 +2,9 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
-#include <string_view>
 
-#include "base/error.h"
 #include "index/probe.h"
 #include "lechwe/options.h"
-#include "schema/definition.h"
 #include "schema/keys.h"
 
 namespace lechwe {
@@ -73,10 +69,5 @@ struct KeyState {
   bool wins_ties;  // Of a tombstone.
   bool changed = false;
 };
-
-// Why a row fails its write: by a verdict, or with kFresh for want of the NOT NULL `column`. `values` has an entry for
-// each column of the table, of which only the key's are read.
-Status RefuseRow(const TableDefinition& table, std::string_view place, std::span<const Value> values, Verdict verdict,
-                 int column = 0);
 
 }  // namespace lechwe

@@ -36,7 +36,7 @@ Result<arrow::ArrayVector> Assemble(const TableDefinition& table, const Chunk& c
     }
   }
   ARROW_ASSIGN_OR_RAISE(sources.emplace_back(), stored.Take(column, addresses));
-  sources.push_back(nullptr);
+  sources.push_back(rows.defaults.empty() ? nullptr : rows.defaults[column]);
   return GatherPieces(type, sources, refs);
 }
 

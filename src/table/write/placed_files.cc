@@ -81,7 +81,7 @@ Result<PlacedFiles> PlacedFiles::Of(const TableDefinition& table, const SegmentR
 }
 
 NewRows PlacedFiles::Select(const NewRows& rows, size_t file) const {
-  NewRows chosen;
+  NewRows chosen{.defaults = rows.defaults};
   chosen.last_events.reserve(starts_[file + 1] - starts_[file]);
   for (const uint32_t row : std::span(rows_).subspan(starts_[file], starts_[file + 1] - starts_[file])) {
     chosen.last_events.push_back(rows.last_events[row]);

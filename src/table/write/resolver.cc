@@ -32,7 +32,7 @@ class Resolver {
         orders_(events.orders.view()),
         ordered_(rules.table.order.has_value()) {
     for (int column = 0; column < rules.table.schema->num_fields() && !Plain; ++column) {
-      if (!rules.table.schema->field(column)->nullable() && !AllHave(events.chunk, column)) required_.push_back(column);
+      if (rules.Requires(column) && !AllHave(events.chunk, column)) required_.push_back(column);
     }
   }
 
@@ -41,6 +41,7 @@ class Resolver {
     out_.rows.last_events.reserve(count);
     out_.deaths.reserve(count);
     out_.one_to_one = true;
+    out_.rows.defaults = rules_.defaults;
     for (size_t i = 0; i < count;) {
       if constexpr (Plain) i = TakeClearWinners(i);
       const size_t first = i;
@@ -159,7 +160,7 @@ class Resolver {
     std::vector<Value> values(batch.rows.columns.size());
     for (const int column : rules_.table.key)
       values[column] = ValueAt(*batch.rows.columns[column], row).ValueOr(Value());
-    failure_ = RefuseRow(rules_.table, rules_.describe_row(batch.Ordinal(row)), values, verdict, lacking);
+    failure_ = rules_.Refuse(batch.Ordinal(row), values, verdict, lacking);
     return false;
   }
 
@@ -169,7 +170,7 @@ class Resolver {
   const KeySpan keys_;
   const KeySpan orders_;
   const bool ordered_;
-  std::vector<int> required_;  // NOT NULL columns that some event lacks.
+  std::vector<int> required_;  // Columns that a new row needs and some event lacks.
   Resolution out_;
   Status failure_;
 };

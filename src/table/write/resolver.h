@@ -3,24 +3,16 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <span>
-#include <string>
 
 #include "base/error.h"
 #include "base/vec.h"
 #include "index/probe.h"
 #include "segment/gather.h"
 #include "table/write/input.h"
+#include "table/write/rules.h"
 
 namespace lechwe {
-
-struct WriteRules {
-  const TableDefinition& table;
-  WriteKind kind;
-  bool replace;
-  std::function<std::string(int64_t ordinal)> describe_row;
-};
 
 // Rows of a chunk, sorted by key and then by their order in the input. No other Events of the chunk has these keys.
 struct Events {
@@ -40,7 +32,8 @@ struct NewRows {
   // Empty if every event has every column.
   Vec<RowRef> events;
   Vec<uint32_t> event_ends;
-  Vec<RowAddress> bases;  // KeyStates::kAbsent where there is none.
+  Vec<RowAddress> bases;                                    // KeyStates::kAbsent where there is none.
+  std::span<const std::shared_ptr<arrow::Array>> defaults;  // For those, as in WriteRules.
 };
 
 struct Resolution {

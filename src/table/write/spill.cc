@@ -176,7 +176,7 @@ KeyedBatch SpillFile::ToBatch(const arrow::RecordBatch& stored) const {
     if (kind == Part::Kind::kOrdinals) ordinals = std::static_pointer_cast<arrow::Int64Array>(array);
   }
   KeyedBatch batch = KeyedBatch::Make(table_, std::move(rows));
-  batch.ordinals = std::move(ordinals);
+  batch.SetOrdinals(std::move(ordinals));
   return batch;
 }
 

@@ -6,28 +6,23 @@
 // last step of that. If they have changed too much, it is applied again whole, and they wait.
 #include "table/write/write.h"
 
-#include <arrow/record_batch.h>
 #include <arrow/type.h>
 
 #include <shared_mutex>
 #include <utility>
 
 #include "base/memory.h"
-#include "schema/exact.h"
-#include "schema/names.h"
-#include "schema/types.h"
-#include "schema/value.h"
+#include "schema/physical.h"
 #include "table/realtime/flush.h"
 #include "table/write/changed_keys.h"
+#include "table/write/checks.h"
 #include "table/write/draft.h"
 #include "table/write/kept_input.h"
+#include "table/write/new_columns.h"
 #include "table/write/spill.h"
-#include "wal/row_codec.h"
 
 namespace lechwe {
 namespace {
-
-constexpr size_t kMaxWriterIdBytes = 1024;
 
 // Fewer rows take a few hundredths of a second, which other writers can wait.
 constexpr int64_t kLeastUnlockedRows = 256 << 10;
@@ -45,18 +40,6 @@ int64_t ChunkBytes() { return Share(25); }
 int64_t StepBytes() { return Share(6); }
 int64_t RebaseBytes() { return Share(12); }
 
-Status CheckMark(const std::optional<WriterMark>& mark) {
-  if (!mark) return Status::OK();
-  if (mark->writer.empty() || mark->writer.size() > kMaxWriterIdBytes || !IsUtf8(mark->writer)) {
-    return InvalidInput("a writer id must be text of 1 to {} bytes", kMaxWriterIdBytes);
-  }
-  if (mark->writer.starts_with(kReservedWriterPrefix)) {
-    return InvalidInput("writer ids that start with '{}' are reserved", kReservedWriterPrefix);
-  }
-  if (mark->batch < 0) return InvalidInput("a batch number cannot be negative, and {} is", mark->batch);
-  return Status::OK();
-}
-
 Operation OperationOf(WriteKind kind) {
   switch (kind) {
     case WriteKind::kInsert:
@@ -73,76 +56,93 @@ Operation OperationOf(WriteKind kind) {
   return Operation::kUpsert;
 }
 
+Draft::Scope ScopeOf(WriteKind kind, const WriteOptions& options) {
+  using enum Draft::Scope;
+  if (kind == WriteKind::kOverwrite) return options.only_partitions ? kOverwritePartitions : kOverwriteTable;
+  return options.delete_missing ? kDeleteUnmatched : kKeys;
+}
+
 class Write {
  public:
-  Write(LiveTable& live, LivePtr start, WriteKind kind, RowSource& source, const WriteOptions& options)
+  // `table` is that of `start`, or has more columns.
+  Write(LiveTable& live, LivePtr start, std::shared_ptr<const TableDefinition> table, WriteKind kind, RowSource& source,
+        const WriteOptions& options)
       : live_(live),
         state_(live.state()),
         start_(std::move(start)),
-        table_(start_->definition()),
+        definition_(std::move(table)),
+        table_(*definition_),
+        kind_(kind),
+        scope_(ScopeOf(kind, options)),
         options_(options),
         input_(table_, source, kind, options),
-        rules_{table_, kind, options.replace, [this](int64_t ordinal) { return input_.Describe(ordinal); }} {}
+        rules_(table_, kind, options.replace, [this](int64_t ordinal) { return input_.Describe(ordinal); }) {}
 
   Result<WriteReport> Run(GroupCommit& log) {
-    if (options_.mark && start_->HasApplied(*options_.mark))
-      return WriteReport{.already_applied = true, .version = start_->version()};
-    ARROW_RETURN_NOT_OK(CheckWritable(*start_->committed));
     if (Status prepared = Prepare(); !prepared.ok()) {
       // An insert meets its own keys if another process has just applied the same batch.
       return first_draft_ && AlreadyApplied(first_draft_->base()) ? Result<WriteReport>(Skipped(first_draft_->base()))
                                                                   : prepared;
     }
-    if (in_memory_ && !options_.commit && live_.TakesWrites(table_) && SmallWrite::Fits(*in_memory_)) {
+    std::optional<WriteReport> report;
+    if (in_memory_ && !options_.commit && scope_ == Draft::Scope::kKeys && !adds_columns() &&
+        live_.TakesWrites(table_) && SmallWrite::Fits(*in_memory_)) {
       ARROW_ASSIGN_OR_RAISE(const SmallWrite small, SmallWrite::Of(rules_, options_.mark, *in_memory_));
-      ARROW_ASSIGN_OR_RAISE(const std::optional<WriteReport> report, log.Write(small));
-      if (report) return *report;
+      ARROW_ASSIGN_OR_RAISE(report, log.Write(small));
     }
-    return Commit();
+    if (!report) ARROW_RETURN_NOT_OK(Commit().Value(&report));
+    return report ? *report : StartAgain(log);
   }
 
  private:
-  Result<WriteReport> Commit() {
+  bool adds_columns() const { return &table_ != &start_->definition(); }
+
+  // Gives nothing if the table's columns have changed.
+  Result<std::optional<WriteReport>> Commit() {
     draft_ = first_draft_ ? &*first_draft_ : nullptr;
     for (int round = 0; draft_ != nullptr && round < kUnlockedRebases; ++round) {
-      ARROW_ASSIGN_OR_RAISE(const ViewPtr newest, NewestFlushed());
+      ARROW_RETURN_NOT_OK(BeforeWrite(Flush(live_)));
+      ARROW_ASSIGN_OR_RAISE(const ViewPtr newest, Newest());
+      if (!newest) return std::nullopt;
       if (AlreadyApplied(*newest)) return Skipped(*newest);
       ARROW_RETURN_NOT_OK(RebaseOrDrop(newest));
     }
 
     ARROW_ASSIGN_OR_RAISE(const CommitTurn turn, AwaitCommitTurn(live_, [this] { return ReportProgress(); }));
     std::optional<Draft> later_draft;
-    while (true) {
-      ARROW_ASSIGN_OR_RAISE(const ViewPtr newest, state_.Newest());
-      ARROW_RETURN_NOT_OK(CheckWritable(*newest));
+    for (bool lost = false;; lost = true) {
+      ARROW_ASSIGN_OR_RAISE(const ViewPtr newest, Newest());
+      if (!newest) return std::nullopt;
       if (AlreadyApplied(*newest)) return Skipped(*newest);
+      if (lost && scope_ == Draft::Scope::kDeleteUnmatched) draft_ = nullptr;
       ARROW_RETURN_NOT_OK(RebaseOrDrop(newest));
       if (draft_ == nullptr) {
-        draft_ = &later_draft.emplace(state_, newest, Resolver());
+        draft_ = &later_draft.emplace(state_, newest, Resolver(), scope_);
         applied_ = 0;
         ARROW_RETURN_NOT_OK(ApplyChunks(*draft_, 0));
       }
-      ChangeSet changes{.operation = OperationOf(rules_.kind)};
+      ChangeSet changes{.operation = OperationOf(kind_)};
       if (options_.mark) changes.marks.push_back(*options_.mark);
-      ARROW_ASSIGN_OR_RAISE(const std::optional<Version> version, draft_->TryCommit(std::move(changes)));
-      if (version) {
-        WriteReport report = draft_->counts();
-        report.version = static_cast<int64_t>(*version);
-        return report;
-      }
+      ARROW_ASSIGN_OR_RAISE(std::optional<WriteReport> report, draft_->TryCommit(std::move(changes)));
+      if (report) return report;
     }
+  }
+
+  Result<WriteReport> StartAgain(GroupCommit& log) {
+    large_write_ = {};
+    const int new_columns = table_.schema->num_fields() - start_->definition().schema->num_fields();
+    const auto rows = ReplayInput(chunks_, table_, state_.Known()->definition(), new_columns);
+    WriteOptions options = options_;
+    if (!options.op_column.empty()) options.op_column = kReplayedOpColumn;
+    return WriteRows(live_, log, kind_, *rows, options);
   }
 
   // Drops the draft if it would be quicker to start again.
   Status RebaseOrDrop(const ViewPtr& newest) {
     Draft* const draft = std::exchange(draft_, nullptr);
     if (draft == nullptr || draft->base().snapshot->definition != newest->snapshot->definition) return Status::OK();
-    if (draft->base().snapshot != newest->snapshot) {
-      const int64_t most = std::min(applied_ / kRowsPerChangedKey, RebaseBytes() / kBytesPerChangedKey);
-      ARROW_ASSIGN_OR_RAISE(const std::optional<Keys> changed, ChangedKeys(state_, draft->base(), *newest, most));
-      if (!changed) return Status::OK();
-      ARROW_ASSIGN_OR_RAISE(const std::optional<Chunk> again,
-                            RowsWithKeys(table_, chunks_, changed->view(), RebaseBytes()));
+    if (Committed(draft->base()) != Committed(*newest)) {
+      ARROW_ASSIGN_OR_RAISE(const std::optional<Chunk> again, RowsToApplyAgain(draft->base(), *newest));
       if (!again) return Status::OK();
       ARROW_RETURN_NOT_OK(draft->Rebase(newest, *again));
     }
@@ -150,16 +150,34 @@ class Write {
     return Status::OK();
   }
 
+  Result<std::optional<Chunk>> RowsToApplyAgain(const TableView& base, const TableView& newest) const {
+    if (table_.key.empty() || scope_ == Draft::Scope::kOverwriteTable) return Chunk();
+    if (scope_ == Draft::Scope::kDeleteUnmatched) return std::nullopt;
+    const int64_t most = std::min(applied_ / kRowsPerChangedKey, RebaseBytes() / kBytesPerChangedKey);
+    ARROW_ASSIGN_OR_RAISE(const std::optional<Keys> changed, ChangedKeys(state_, base, newest, most));
+    if (!changed) return std::nullopt;
+    return RowsWithKeys(table_, chunks_, changed->view(), RebaseBytes());
+  }
+
+  static const Snapshot* Committed(const TableView& view) {
+    return (view.original ? *view.original : view).snapshot.get();
+  }
+
   Draft::Resolver Resolver() const {
     return [this](const Events& events, const KeyStates& states) { return Resolve(rules_, events, states); };
   }
 
-  // A version with every write that has been acknowledged.
-  Result<ViewPtr> NewestFlushed() const {
-    ARROW_RETURN_NOT_OK(FlushBeforeWrite(live_));
+  // The newest version, with the columns that the write adds. Null if the input no longer fits it as it is.
+  Result<ViewPtr> Newest() const {
     ARROW_ASSIGN_OR_RAISE(ViewPtr newest, state_.Newest());
-    ARROW_RETURN_NOT_OK(CheckWritable(*newest));
-    return newest;
+    ARROW_RETURN_NOT_OK(CheckTakes(*newest, kind_, options_));
+    const TableDefinition& now = newest->definition();
+    if (&now == &start_->definition()) return adds_columns() ? WithColumns(newest, definition_) : newest;
+    if (now.id != table_.id)
+      return InvalidInput("table {} was replaced during the write; nothing was written", state_.storage().location());
+    const bool same_columns = now.key == table_.key && now.order == table_.order &&
+                              now.schema->Equals(*table_.schema) && FileSchema(now).Equals(FileSchema(table_));
+    return same_columns && !adds_columns() ? newest : nullptr;
   }
 
   bool AlreadyApplied(const TableView& view) const { return options_.mark && view.HasApplied(*options_.mark); }
@@ -168,22 +186,7 @@ class Write {
     return {.already_applied = true, .version = static_cast<int64_t>(view.snapshot->version)};
   }
 
-  Status CheckWritable(const TableView& view) const {
-    ARROW_RETURN_NOT_OK(view.RequireKey());
-    ARROW_RETURN_NOT_OK(view.snapshot->writable);
-    const TableDefinition& now = view.definition();
-    if (&now == &table_ || (now.id == table_.id && now.key == table_.key && now.order == table_.order &&
-                            now.schema->Equals(*table_.schema))) {
-      return Status::OK();
-    }
-    return InvalidInput("table {} was replaced, or its columns changed, during the write; nothing was written",
-                        state_.storage().location());
-  }
-
-  Status ReportProgress() const {
-    if (!options_.on_progress || options_.on_progress({input_.rows_read(), applied_})) return Status::OK();
-    return Error(ErrorKind::kCancelled, "the write was cancelled; nothing was written");
-  }
+  Status ReportProgress() const { return lechwe::ReportProgress(options_, {input_.rows_read(), applied_}); }
 
   // Reads the whole input, so that chunks_ can give it again. Applies it to first_draft_, if it is large.
   Status Prepare() {
@@ -224,7 +227,7 @@ class Write {
       std::ranges::move(SplitByKey(spills, ChunkBytes()), std::back_inserter(chunks_));
     }
     ARROW_RETURN_NOT_OK(StartFirstDraft());
-    return ApplyChunks(*first_draft_, streamed);
+    return first_draft_ ? ApplyChunks(*first_draft_, streamed) : Status::OK();
   }
 
   bool ContinuesInOrder(const Chunk& chunk) const {
@@ -233,11 +236,13 @@ class Write {
 
   Status Stream(const Chunk& chunk) {
     ARROW_RETURN_NOT_OK(StartFirstDraft());
-    ARROW_ASSIGN_OR_RAISE(std::optional<Draft::Files> copy, first_draft_->Apply(chunk));
+    std::optional<Draft::Files> copy;
+    if (first_draft_) ARROW_RETURN_NOT_OK(first_draft_->Apply(chunk).Value(&copy));
     applied_ += CountRows(chunk);
     last_key_ = OwnedKey(chunk.back().last_key());
     if (copy) {
-      chunks_.push_back(KeepInSegments(start_->committed, *std::move(copy), chunk.front().first_ordinal));
+      chunks_.push_back(KeepInSegments(std::make_shared<const TableView>(first_draft_->base()), *std::move(copy),
+                                       chunk.front().first_ordinal));
       return Status::OK();
     }
     ARROW_ASSIGN_OR_RAISE(auto spill, Spill(chunk));
@@ -249,11 +254,13 @@ class Write {
     return SpillFile::Write(state_.storage(), state_.format().index_folder(), table_, chunk);
   }
 
+  // On a version with every write that has been acknowledged. Not if the table's columns have changed.
   Status StartFirstDraft() {
-    if (first_draft_) return Status::OK();
+    if (large_write_) return Status::OK();
     large_write_ = std::shared_lock(state_.large_writes());
-    ARROW_ASSIGN_OR_RAISE(ViewPtr newest, NewestFlushed());
-    first_draft_.emplace(state_, std::move(newest), Resolver());
+    ARROW_RETURN_NOT_OK(BeforeWrite(Flush(live_)));
+    ARROW_ASSIGN_OR_RAISE(ViewPtr newest, Newest());
+    if (newest) first_draft_.emplace(state_, std::move(newest), Resolver(), scope_);
     return Status::OK();
   }
 
@@ -262,6 +269,10 @@ class Write {
       ARROW_ASSIGN_OR_RAISE(const auto chunk, chunks_[i](nullptr));
       ARROW_RETURN_NOT_OK(draft.Apply(*chunk));
       applied_ += CountRows(*chunk);
+      // The caller's code does not run while other writers wait, unless they would wait long.
+      if (in_memory_) continue;
+      const auto in_turn =
+          first_draft_ && &draft == &*first_draft_ ? nullptr : std::make_unique<CallbackInTurn>(table_);
       ARROW_RETURN_NOT_OK(ReportProgress());
     }
     return Status::OK();
@@ -270,7 +281,10 @@ class Write {
   LiveTable& live_;
   TableState& state_;
   const LivePtr start_;
+  const std::shared_ptr<const TableDefinition> definition_;
   const TableDefinition& table_;
+  const WriteKind kind_;
+  const Draft::Scope scope_;
   const WriteOptions& options_;
   InputReader input_;
   const WriteRules rules_;
@@ -283,50 +297,23 @@ class Write {
   int64_t applied_ = 0;
 };
 
-Result<std::shared_ptr<arrow::RecordBatch>> ToBatch(const Row& row) {
-  Bytes cells;
-  for (int column = 0; column < row.schema->num_fields(); ++column) {
-    const auto& field = row.schema->field(column);
-    const Result<Value> value = ConformValue(row.values[column], field->type());
-    if (!value.ok()) return At("row 1, column " + Quote(field->name()), value.status());
-    AppendCell(cells, *value, *field->type());
-  }
-  Reserve(cells, cells.size() + kBitPackedSlack);
-  ARROW_ASSIGN_OR_RAISE(arrow::ArrayVector columns, DecodeRows(std::array{BytesOf(cells)}, row.schema->fields()));
-  return arrow::RecordBatch::Make(row.schema, 1, std::move(columns));
-}
-
 }  // namespace
 
 Result<WriteReport> WriteRows(LiveTable& table, GroupCommit& log, WriteKind kind, RowSource& source,
                               const WriteOptions& options) {
-  ARROW_RETURN_NOT_OK(CheckMark(options.mark));
+  ARROW_RETURN_NOT_OK(CheckOptionsOf(kind, options));
   ARROW_ASSIGN_OR_RAISE(LivePtr start, table.Newest());
-  return Write(table, std::move(start), kind, source, options).Run(log);
-}
+  if (options.mark && start->HasApplied(*options.mark))
+    return WriteReport{.already_applied = true, .version = start->version()};
+  ARROW_RETURN_NOT_OK(CheckTakes(*start->committed, kind, options));
+  std::shared_ptr<const TableDefinition> definition = start->committed->snapshot->definition;
+  if (!options.add_columns) return Write(table, std::move(start), definition, kind, source, options).Run(log);
 
-Result<WriteReport> WriteRow(LiveTable& table, GroupCommit& log, WriteKind kind, const Row& row,
-                             const WriteOptions& options) {
-  if (!row.schema || std::cmp_not_equal(row.values.size(), row.schema->num_fields())) {
-    return InvalidInput("a row needs a schema, and one value for each of its fields");
+  ARROW_ASSIGN_OR_RAISE(const SurveyedInput input, FindNewColumns(table.state(), *definition, source, options));
+  if (!input.additions.empty()) {
+    ARROW_ASSIGN_OR_RAISE(definition, table.state().format().ChangeSchema(*definition, input.additions));
   }
-  // Whatever is out of the ordinary takes the long way, which also finds the words for what is wrong.
-  const ViewPtr known = table.state().Known();
-  if (!options.commit && options.op_column.empty() && table.TakesWrites(known->definition()) &&
-      CheckMark(options.mark).ok()) {
-    const WriteRules rules{known->definition(), kind, options.replace, [](int64_t) { return "row 1"; }};
-    if (const std::optional<SmallWrite> small = SmallWrite::Of(rules, options.mark, row)) {
-      ARROW_ASSIGN_OR_RAISE(const std::optional<WriteReport> report, log.Write(*small));
-      if (report) return *report;
-    }
-  }
-  for (const auto& field : row.schema->fields()) {
-    if (const auto stored = StoredType(field->type()); stored.ok() && (*stored)->Equals(*field->type())) continue;
-    return InvalidInput("column {} is {}, and a row can hold only the types that tables do", Quote(field->name()),
-                        field->type()->ToString());
-  }
-  ARROW_ASSIGN_OR_RAISE(auto batch, ToBatch(row));
-  return WriteRows(table, log, kind, Rows(std::move(batch)).source(), options);
+  return Write(table, std::move(start), definition, kind, *input.rows, options).Run(log);
 }
 
 }  // namespace lechwe

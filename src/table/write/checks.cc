@@ -1,0 +1,58 @@
+#include "table/write/checks.h"
+
+#include "schema/exact.h"
+
+namespace lechwe {
+namespace {
+
+constexpr size_t kMaxWriterIdBytes = 1024;
+
+Status CheckMark(const WriterMark& mark) {
+  if (mark.writer.empty() || mark.writer.size() > kMaxWriterIdBytes || !IsUtf8(mark.writer)) {
+    return InvalidInput("a writer id must be text of 1 to {} bytes", kMaxWriterIdBytes);
+  }
+  if (mark.writer.starts_with(kReservedWriterPrefix)) {
+    return InvalidInput("writer ids that start with '{}' are reserved", kReservedWriterPrefix);
+  }
+  if (mark.batch < 0) return InvalidInput("a batch number cannot be negative, and {} is", mark.batch);
+  return Status::OK();
+}
+
+}  // namespace
+
+Status CheckOptionsOf(WriteKind kind, const WriteOptions& options) {
+  if (options.delete_missing && kind != WriteKind::kUpsert)
+    return InvalidInput("only an upsert can delete the keys that its input lacks");
+  if (options.only_partitions && kind != WriteKind::kOverwrite)
+    return InvalidInput("only an overwrite can be limited to partitions");
+  if (options.add_columns && kind == WriteKind::kDelete) return InvalidInput("a delete cannot add columns");
+  return options.mark ? CheckMark(*options.mark) : Status::OK();
+}
+
+Status CheckTakes(const TableView& view, WriteKind kind, const WriteOptions& options) {
+  ARROW_RETURN_NOT_OK(view.snapshot->writable);
+  const TableDefinition& table = view.definition();
+  if (table.key.empty() &&
+      ((kind != WriteKind::kInsert && kind != WriteKind::kOverwrite) || !options.op_column.empty())) {
+    return Error(ErrorKind::kUnsupported,
+                 "table {} has no key, so rows can only be inserted, overwritten, or deleted by a condition; `adopt` "
+                 "gives it a key",
+                 view.storage->location());
+  }
+  if (options.only_partitions && table.partition.empty())
+    return InvalidInput("table {} has no partitions to overwrite", view.storage->location());
+  return kind == WriteKind::kInsert || kind == WriteKind::kUpsert ? Status::OK() : CheckRowsMayDie(view);
+}
+
+Status CheckRowsMayDie(const TableView& view) {
+  if (!view.snapshot->append_only) return Status::OK();
+  return Error(ErrorKind::kUnsupported, "table {} has delta.appendOnly=true, so no row can be updated or deleted",
+               view.storage->location());
+}
+
+Status ReportProgress(const WriteOptions& options, const WriteProgress& progress) {
+  if (!options.on_progress || options.on_progress(progress)) return Status::OK();
+  return Error(ErrorKind::kCancelled, "the write was cancelled; nothing was written");
+}
+
+}  // namespace lechwe

@@ -1,0 +1,92 @@
+// Files never change, so neither do the rows of one that a condition holds for. They are found while other writers go
+// on, and only the files that those have added meanwhile are read with them held back.
+#include "table/write/delete_where.h"
+
+#include <map>
+#include <utility>
+
+#include "base/parallel.h"
+#include "table/read/scan.h"
+#include "table/realtime/flush.h"
+#include "table/write/checks.h"
+#include "table/write/draft.h"
+
+namespace lechwe {
+namespace {
+
+class Matcher {
+ public:
+  Matcher(const std::string& condition, const std::function<Status()>& go_on) : condition_(condition), go_on_(go_on) {}
+
+  // The live rows of the view that the condition holds for.
+  Result<Bitmaps> Match(const ViewPtr& view) {
+    if (!plan_.view || plan_.view->snapshot->definition != view->snapshot->definition) {
+      ARROW_ASSIGN_OR_RAISE(plan_.filter, Filter::Parse(condition_, view->definition().schema));
+      matches_.clear();
+    }
+    plan_.view = view;
+    const std::vector<Segment>& segments = view->snapshot->segments;
+    std::vector<std::pair<const Segment*, roaring::Roaring*>> unread;
+    for (const Segment& segment : segments) {
+      if (const auto [known, added] = matches_.try_emplace(segment.file); added)
+        unread.emplace_back(&segment, &known->second);
+    }
+    for (size_t first = 0; first < unread.size(); first += 2 * Cores()) {
+      ARROW_RETURN_NOT_OK(go_on_());
+      ARROW_RETURN_NOT_OK(ParallelFor(std::min(2 * Cores(), unread.size() - first), [&](size_t i) {
+        return MatchingRows(plan_, *unread[first + i].first).Value(unread[first + i].second);
+      }));
+    }
+
+    Bitmaps live;
+    for (uint32_t i = 0; i < segments.size(); ++i) {
+      const roaring::Roaring& rows = matches_[segments[i].file];
+      if (rows.isEmpty()) continue;
+      ARROW_ASSIGN_OR_RAISE(const roaring::Roaring* dead, DeadBitmap(segments[i]));
+      live[i] = rows - *dead;
+    }
+    return live;
+  }
+
+  void Forget() { matches_.clear(); }
+
+ private:
+  const std::string& condition_;
+  const std::function<Status()>& go_on_;
+  ScanPlan plan_;
+  std::map<std::shared_ptr<const SegmentFile>, roaring::Roaring> matches_;
+};
+
+}  // namespace
+
+Result<WriteReport> DeleteRowsWhere(LiveTable& table, const std::string& condition, const WriteOptions& options) {
+  ARROW_RETURN_NOT_OK(CheckOptionsOf(WriteKind::kDelete, options));
+  std::optional<CommitTurn> turn;
+  const std::function<Status()> go_on = [&] { return turn ? Status::OK() : ReportProgress(options, {}); };
+  Matcher matcher(condition, go_on);
+  while (true) {
+    ARROW_ASSIGN_OR_RAISE(const ViewPtr newest, table.state().Newest());
+    const auto version = static_cast<int64_t>(newest->snapshot->version);
+    if (options.mark && newest->HasApplied(*options.mark))
+      return WriteReport{.already_applied = true, .version = version};
+    ARROW_RETURN_NOT_OK(newest->snapshot->writable);
+    ARROW_RETURN_NOT_OK(CheckRowsMayDie(*newest));
+    Result<Bitmaps> rows = matcher.Match(newest);
+    if (!turn) {
+      // A row that fails the condition may have died in the log.
+      if (!rows.ok()) matcher.Forget();
+      ARROW_ASSIGN_OR_RAISE(turn, AwaitCommitTurn(table, go_on));
+      continue;
+    }
+    ARROW_RETURN_NOT_OK(rows);
+
+    Draft draft(table.state(), newest, {});
+    ARROW_RETURN_NOT_OK(draft.DeleteRows(*rows));
+    ChangeSet changes{.operation = Operation::kDelete};
+    if (options.mark) changes.marks.push_back(*options.mark);
+    ARROW_ASSIGN_OR_RAISE(const std::optional<WriteReport> report, draft.TryCommit(std::move(changes)));
+    if (report) return *report;
+  }
+}
+
+}  // namespace lechwe
