@@ -112,6 +112,8 @@ struct CommitChanges {
   std::optional<int64_t> unix_millis;
   bool changes_rows = false;          // False only if it is certain that none did.
   std::vector<Segment> change_files;  // As in ChangeSet.
+  // Set if it has no change files and only added files: their paths.
+  std::optional<std::set<std::string>> appended;
 };
 
 // The SegmentFile::clustering of a file that is older than the table's key, and shared no key when that was set.

@@ -87,6 +87,81 @@ TEST_P(ChangesTest, EachRowHasItsCommitsTime) {
   EXPECT_TRUE(Must(rows->column(4)->GetScalar(0))->Equals(time));
 }
 
+TEST_P(ChangesTest, EveryRemovalIsInTheFeedInEitherMode) {
+  for (const Mode mode : {Mode::kMergeOnRead, Mode::kCopyOnWrite}) {
+    std::filesystem::remove_all(folder_.path());
+    CreatePairs({.key = {"id"}, .mode = mode});
+    Upsert(R"([[1, "a"], [2, "b"], [3, "c"]])");
+    Delete("id", "[[2]]");
+    Must(table_->Compact());
+    Must(Try(WriteKind::kOverwrite, "", R"([[8, "h"], [9, "i"]])"));
+    const auto last = [&](const char* change) { return fmt::format("{},{}", change, Version()); };
+    EXPECT_EQ(Feed(0),
+              (Lines{last("1,'a','delete'"), "1,'a','insert',1", "2,'b','delete',2", "2,'b','insert',1",
+                     last("3,'c','delete'"), "3,'c','insert',1", last("8,'h','insert'"), last("9,'i','insert'")}));
+  }
+}
+
+TEST_P(ChangesTest, WithoutAKeyOnlyTheCountOfEachRowMatters) {
+  CreatePairs({});
+  Must(Try(WriteKind::kInsert, "", R"([[1, "a"], [1, "a"], [1, "a"], [2, "b"], [null, null]])"));
+  Must(Try(WriteKind::kOverwrite, "", R"([[null, null], [2, "c"], [1, "a"]])"));
+  EXPECT_EQ(Last(), (Lines{"1,'a','delete',2", "1,'a','delete',2", "2,'b','delete',2", "2,'c','insert',2"}));
+}
+
+TEST_P(ChangesTest, RowsHaveTheColumnsOfTheLastVersionAskedFor) {
+  using Kind = SchemaChange::Kind;
+  CreateWith({arrow::field("id", arrow::int64()), arrow::field("n", arrow::int32()), arrow::field("v", arrow::utf8())},
+             {{"id"}});
+  Upsert(R"([[1, 10, "a"]])");
+  Upsert(R"([[1, 11, "a"]])");
+  Must(table_->Alter({.columns = {{Kind::kWiden, {"n"}, arrow::int64()},
+                                  {Kind::kRename, {"n"}, nullptr, "m"},
+                                  {Kind::kDrop, {"v"}},
+                                  {Kind::kAdd, {"v"}, arrow::utf8()}}}));
+  Upsert("id,m,w", R"([[1, 5000000000, "new"]])", {.add_columns = true});
+  EXPECT_EQ(Feed(1, 1), Lines{"1,10,'a','insert',1"});
+  EXPECT_EQ(
+      Untimed(table_->Changes({})),
+      (Lines{"1,10,NULL,NULL,'insert',1", "1,10,NULL,NULL,'update_preimage',2", "1,11,NULL,NULL,'update_postimage',2",
+             "1,11,NULL,NULL,'update_preimage',4", "1,5000000000,NULL,'new','update_postimage',4"}));
+
+  Upsert("id,m", "[[1, 12]]");
+  Must(table_->Restore(1));
+  EXPECT_EQ(Last(), (Lines{"1,10,'a','update_postimage',6", "1,12,NULL,'update_preimage',6"}));
+  EXPECT_THAT(Must(table_->Changes({}))->ToTable(), FailsWith(ErrorKind::kUnsupported, "was bigint"));
+}
+
+TEST_P(ChangesTest, AFollowerStopsWhereTheColumnsChange) {
+  CreatePairs();
+  const auto feed = Must(table_->Changes({.follow = [] { return true; }}));
+  Upsert("id,w", R"([[1, "new"]])", {.add_columns = true});
+  EXPECT_THAT(feed->Next(), FailsWith(ErrorKind::kUnsupported, "version 1: the columns changed"));
+}
+
+TEST_P(ChangesTest, AVersionThatOnlyAddsRowsNeedsNoEarlierEntryOfTheLog) {
+  CreatePairs({{"id"}, "", {{"delta.checkpointInterval", "2"}}});
+  Upsert(R"([[1, "a"]])");
+  Upsert(R"([[2, "b"]])");
+  for (const char* name : {"00000000000000000000.json", "00000000000000000001.json"})
+    ASSERT_TRUE(std::filesystem::remove(folder_ / (std::string("_delta_log/") + name)));
+  Reopen();
+  EXPECT_EQ(Feed(2), Lines{"2,'b','insert',2"});
+  EXPECT_THAT(Must(table_->Changes({1}))->Next(), FailsWith(ErrorKind::kNotFound, "no longer available"));
+}
+
+TEST_P(ChangesTest, ItStartsNoEarlierThanTheHorizon) {
+  CreatePairs();
+  Upsert(R"([[1, "a"]])");
+  Upsert(R"([[1, "b"]])");
+  Upsert(R"([[2, "c"]])");
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  const int64_t oldest = Must(table_->Vacuum({.retain = std::chrono::milliseconds(0), .force = true})).oldest_version;
+  Upsert(R"([[1, "d"]])");
+  EXPECT_THAT(table_->Changes({1}), FailsWith(ErrorKind::kNotFound, "no longer available"));
+  EXPECT_THAT(Feed(oldest), testing::Contains(fmt::format("1,'b','update_preimage',{}", Version())));
+}
+
 TEST_P(ChangesTest, ARowThatIsWrittenAgainUnchangedIsNoChange) {
   CreateWith(
       {arrow::field("id", arrow::utf8()), arrow::field("x", arrow::float64()),
@@ -277,12 +352,14 @@ TEST_P(ChangesTest, ReplayingTheFeedRebuildsEveryVersion) {
       json += fmt::format(",[{}, {}, {}]", random() % 30, random() % 2, random() % 2);
     return "[" + json.substr(1) + "]";
   };
-  for (int step = 0; step < 80; ++step) {
+  for (int step = 0; step < 120; ++step) {
     const auto choice = random() % 12;
     if (choice == 0) Must(table_->Compact());
     if (choice == 1) Must(table_->Restore(static_cast<int64_t>(random() % (Version() + 1))));
     if (choice == 2 || choice == 3) Delete("", some_rows());
-    if (choice > 3) Upsert(some_rows());
+    if (choice == 4) Must(Try(WriteKind::kOverwrite, "", some_rows(), {.only_partitions = random() % 2 == 0}));
+    if (choice == 5) Must(table_->Alter({.mode = random() % 2 == 0 ? Mode::kCopyOnWrite : Mode::kMergeOnRead}));
+    if (choice > 5) Upsert(some_rows());
   }
 
   std::map<int64_t, std::string> rows;

@@ -32,6 +32,11 @@ class HistoryTest : public TableTest {
   Result<std::shared_ptr<Table>> Open(const OpenOptions& options) const { return Table::Open(folder_.path(), options); }
   Lines RowsAt(const OpenOptions& options) const { return Sorted(LinesOf(Must(Open(options))->Scan())); }
 
+  static void VacuumAll(Table& table) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    Must(table.Vacuum({.retain = std::chrono::milliseconds(0), .force = true}));
+  }
+
   // By scan and by index, on this handle and on a new one.
   void ExpectRows(const Lines& rows) const {
     for (const auto& table : {table_, OtherHandle()}) {
@@ -77,6 +82,9 @@ TEST_F(HistoryTest, AnEarlierVersionRefusesEveryChange) {
     EXPECT_THAT(past->Alter({.set = {{"a", "b"}}}), refused);
     EXPECT_THAT(past->Compact(), refused);
     EXPECT_THAT(past->Restore(0), refused);
+    EXPECT_THAT(past->DeleteWhere("true"), refused);
+    EXPECT_THAT(past->Tag("x"), refused);
+    EXPECT_THAT(past->Vacuum(), refused);
     EXPECT_EQ(Must(past->Flush()), version);
   }
   EXPECT_EQ(Files(), files);
@@ -125,6 +133,75 @@ TEST_F(HistoryTest, AVersionThatHasLostAFileIsNoLongerAvailable) {
     std::filesystem::rename(path + ".away", path);
   }
   EXPECT_EQ(Version(), 3);
+}
+
+TEST_F(HistoryTest, BelowTheHorizonOnlyATaggedVersionIsAvailable) {
+  CreateTwoVersions();
+  Must(table_->Tag("first", 1));
+  Must(table_->Compact());
+  VacuumAll(*table_);
+  EXPECT_THAT(Open({2}), FailsWith(ErrorKind::kNotFound, "no longer available"));
+  EXPECT_THAT(table_->Restore(2), FailsWith(ErrorKind::kNotFound, "no longer available"));
+  EXPECT_EQ(RowsAt({.tag = "first"}), first_);
+  EXPECT_EQ(Must(table_->History()).rbegin()[1].tags, Lines{"first"});
+  Must(table_->Restore(1));
+  ExpectRows(first_);
+}
+
+TEST_F(HistoryTest, ARestoreThatAVacuumOvertakesIsRefused) {
+  CreateTwoVersions();
+  Must(table_->Compact());
+  // A vacuum on another machine does not see this one's locks.
+  storage_->put = [&](const std::string& path, std::string_view bytes) {
+    std::filesystem::remove_all(folder_ / "_lechwe");
+    VacuumAll(*OtherHandle());
+    return storage_->real->PutIfAbsent(path, bytes);
+  };
+  EXPECT_THAT(table_->Restore(1), FailsWith(ErrorKind::kNotFound, "no longer available"));
+  ExpectRows(second_);
+}
+
+TEST_F(HistoryTest, ARestoreBringsBackColumnsAndNoLaterColumnTakesTheirValues) {
+  using Kind = SchemaChange::Kind;
+  CreateTwoVersions();
+  Must(table_->Alter({.columns = {{Kind::kRename, {"id"}, nullptr, "key"}, {Kind::kAdd, {"w"}, arrow::utf8()}}}));
+  Commit(R"([[2, "b", "w"]])");
+  Must(table_->Alter({.columns = {{Kind::kDrop, {"v"}}}}));
+  const auto last_id = [&] { return std::stoi(Must(table_->Info()).properties.at("delta.columnMapping.maxColumnId")); };
+  const int used = last_id();
+  Must(table_->Restore(1));
+  EXPECT_EQ(Must(table_->Info()).key, Lines{"id"});
+  ExpectRows(first_);
+  Must(table_->Restore(3));
+  EXPECT_EQ(table_->schema()->field_names(), (Lines{"key", "v", "w"}));
+  EXPECT_GE(last_id(), used);
+  Must(table_->Restore(5));
+  Must(table_->Alter({.columns = {{Kind::kAdd, {"v"}, arrow::utf8()}}}));
+  EXPECT_EQ(Upsert(R"([[3, "x", "y"]])"), "updated 1");
+  ExpectRows({"1,NULL,NULL", "2,'w',NULL", "3,'x','y'", "4,NULL,NULL"});
+}
+
+TEST_F(HistoryTest, InCopyOnWriteModeARestoreCopiesFilesThatHadDeadRows) {
+  CreateTwoVersions();
+  Must(table_->Alter({.columns = {{SchemaChange::Kind::kAdd, {"w"}, arrow::utf8()}}, .mode = Mode::kCopyOnWrite}));
+  Delete("id", "[[2], [4]]");
+  Must(table_->Restore(2));
+  ExpectRows(second_);
+  EXPECT_EQ(Must(table_->Info()).mode, Mode::kCopyOnWrite);
+  EXPECT_EQ(Must(table_->Info()).dead_rows, 0);
+  EXPECT_EQ(RowsAt({2}), second_);
+}
+
+TEST_F(HistoryTest, AVersionFromBeforeTheKeyReturnsWithItsDuplicatesButNotWithNullKeys) {
+  CreatePairs({});
+  Must(Try(WriteKind::kInsert, "", R"([[null, "n"]])"));
+  Must(Try(WriteKind::kOverwrite, "", R"([[2, "b"], [1, "old"], [1, "a"]])"));
+  Must(Table::Adopt(folder_.path(), {.key = {"id"}, .remove_duplicates = true}));
+  EXPECT_THAT(table_->Restore(1), FailsWith(ErrorKind::kInvalidInput, "NULL"));
+  Must(table_->Restore(2));
+  EXPECT_EQ(Scan(), (Lines{"1,'a'", "1,'old'", "2,'b'"}));
+  EXPECT_EQ(Upsert(R"([[1, "x"]])"), "updated 1");
+  ExpectRows({"1,'x'", "2,'b'"});
 }
 
 TEST_F(HistoryTest, TheReadOptimizedViewLeavesOutTheLog) {

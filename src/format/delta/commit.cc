@@ -238,8 +238,10 @@ class CommitPlanner {
   Status BringBack(const ChangeSet& changes) {
     const auto& past = static_cast<const DeltaSnapshot&>(*changes.restored);
     std::vector<AddFilePtr> adds;
+    const bool gains_key = past.definition->key.empty() && !next_.definition->key.empty();
     for (const size_t i : changes.returning) {
-      ARROW_ASSIGN_OR_RAISE(adds.emplace_back(), LogAdd(*past.adds[i], {past.segments[i].file}));
+      const auto tagged = gains_key ? TagForNewKey(*past.adds[i], changes.keys_are_unique) : std::nullopt;
+      ARROW_ASSIGN_OR_RAISE(adds.emplace_back(), LogAdd(tagged.value_or(*past.adds[i]), {past.segments[i].file}));
     }
     ARROW_ASSIGN_OR_RAISE(const auto returned, MakeSnapshot(storage_, next_.table, std::move(adds), &next_));
     std::ranges::copy(returned->adds, std::back_inserter(next_.adds));

@@ -55,8 +55,15 @@ Result<CommitChanges> ReadChanges(const std::shared_ptr<Storage>& storage, const
 
   CommitChanges changes{.unix_millis = record.unix_millis};
   if (actions.change_files().empty()) {
-    changes.changes_rows = std::ranges::any_of(actions.LiveFiles(), &AddFile::data_change) ||
-                           std::ranges::any_of(actions.RemovesSince(INT64_MIN), &RemoveFile::data_change);
+    const std::vector<const RemoveFile*> removes = actions.RemovesSince(INT64_MIN);
+    changes.changes_rows = std::ranges::any_of(removes, &RemoveFile::data_change);
+    if (removes.empty()) changes.appended.emplace();
+    for (const AddFilePtr& add : actions.LiveFiles()) {
+      changes.changes_rows |= add->data_change;
+      if (!changes.appended || !add->data_change) continue;
+      ARROW_ASSIGN_OR_RAISE(std::string added, PathInTable(*storage, add->path));
+      changes.appended->insert(std::move(added));
+    }
   } else {
     ARROW_ASSIGN_OR_RAISE(changes.change_files, AsSegments(storage, snapshot, actions.change_files()));
     changes.changes_rows = !changes.change_files.empty();

@@ -25,7 +25,7 @@ struct Side {
 
 class Difference {
  public:
-  // These give rows in the columns of `table`. They and the storage must outlive the result.
+  // These give rows in the columns of `table`, which must outlive the result, as the storage must.
   // Rows are paired by its key. Without one they are never updated, but copies still drop out.
   static Result<std::unique_ptr<Difference>> Between(Storage& storage, Side before, Side after,
                                                      const TableDefinition& table);

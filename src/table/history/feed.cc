@@ -103,17 +103,23 @@ class Feed final : public arrow::RecordBatchReader {
     if (version > shape_->version && !after_->definition->schema->Equals(*table.schema)) {
       return Error(ErrorKind::kUnsupported, "the columns changed there; read the feed again from that version");
     }
+    if (version > Version{0} && version == after_->erased) return Status::OK();  // It must not show what it erased.
     ARROW_ASSIGN_OR_RAISE(commit_, format.ReadChanges(*after_));
     if (!commit_.change_files.empty()) {
       const TableDefinition stored = WithChangeType(*after_->definition);
       return Difference::InChangeFiles(state_->storage(), {stored, commit_.change_files}, table).Value(&difference_);
     }
     if (!commit_.changes_rows) return Status::OK();
-    if (!before_ && version > Version{0}) {
-      ARROW_ASSIGN_OR_RAISE(before_, format.LoadVersion(Version{NumberOf(*after_) - 1}, after_));
-    }
     const Side after{*after_->definition, after_->segments};
-    const Side before = before_ ? Side{*before_->definition, before_->segments} : Side{after.definition, {}};
+    if (!before_ && (commit_.appended || version == Version{0})) {  // The log may no longer have the version before.
+      std::vector<Segment> earlier = after_->segments;
+      std::erase_if(earlier, [&](const Segment& segment) {
+        return !commit_.appended || commit_.appended->contains(segment.file->path);
+      });
+      return Difference::Between(state_->storage(), {after.definition, earlier}, after, table).Value(&difference_);
+    }
+    if (!before_) ARROW_RETURN_NOT_OK(format.LoadVersion(Version{NumberOf(*after_) - 1}, after_).Value(&before_));
+    const Side before{*before_->definition, before_->segments};
     return Difference::Between(state_->storage(), before, after, table).Value(&difference_);
   }
 

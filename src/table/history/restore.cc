@@ -10,8 +10,10 @@
 #include "table/history/past.h"
 #include "table/new_segments.h"
 #include "table/realtime/flush.h"
+#include "table/upkeep/duplicates.h"
 #include "table/upkeep/live_rows.h"
 #include "table/write/deaths.h"
+#include "table/write/rewrite.h"
 
 namespace lechwe {
 namespace {
@@ -47,6 +49,45 @@ Status ExchangeFiles(const Snapshot& newest, ChangeSet& changes, RestoreReport& 
   return Status::OK();
 }
 
+// For a version from before the table had its key. Its duplicates return, as adoption would have left them.
+Result<bool> HasUniqueKeys(Storage& storage, const TableDefinition& keyed, const Snapshot& past) {
+  ARROW_ASSIGN_OR_RAISE(const Duplicates duplicates, FindDuplicates(storage, keyed, past.segments));
+  if (duplicates.dead_null.empty()) return duplicates.rows == 0;
+  return Error(ErrorKind::kUnsupported, "data file {} holds deleted rows with a NULL key or order value",
+               duplicates.dead_null);
+}
+
+std::shared_ptr<const SegmentFile> AsForeign(const SegmentFile& file) {
+  auto foreign = std::make_shared<SegmentFile>(file.path, file.bytes, file.rows, Statistics{file.rows});
+  foreign->foreign = true;
+  foreign->place = file.place;
+  foreign->partition_columns = file.partition_columns;
+  foreign->physical = file.physical;
+  return foreign;
+}
+
+// The table with the definition that it will have, and with only the files that cannot return as they were: those with
+// dead rows, if it is now copy-on-write. They no longer count as returning.
+ViewPtr TakeFilesToCopy(const TableView& newest, bool gains_key, ChangeSet& changes) {
+  const auto snapshot = std::make_shared<Snapshot>(*newest.snapshot);
+  if (changes.definition) snapshot->definition = changes.definition;
+  snapshot->segments.clear();
+  std::erase_if(changes.returning, [&](size_t i) {
+    const Segment& segment = changes.restored->segments[i];
+    if (!snapshot->copy_on_write || !segment.dead) return false;
+    snapshot->segments.push_back({gains_key ? AsForeign(*segment.file) : segment.file, segment.dead});
+    return true;
+  });
+  return std::make_shared<const TableView>(newest.storage, snapshot, newest.index);
+}
+
+Result<std::vector<Segment>> CopyLiveRows(const TableView& view, NewSegments& files) {
+  ChangeSet copies;
+  for (const Segment& segment : view.snapshot->segments) copies.deaths.push_back({copies.deaths.size(), segment.dead});
+  ARROW_RETURN_NOT_OK(RewritePartlyDeadFiles(view, files, copies));
+  return std::move(copies.added);
+}
+
 // The ids of manifests only rise, so the old runs get a new one.
 Result<ManifestId> ListTombstonesAgain(TableState& state, const Snapshot& past, const Snapshot& newest) {
   const TombstoneStore store = state.TombstoneFiles(past);
@@ -74,7 +115,11 @@ Result<std::optional<RestoreReport>> TryRestore(TableState& state, Version versi
   RestoreReport report;
   ARROW_RETURN_NOT_OK(ExchangeFiles(newest, changes, report));
 
-  NewSegments files(state, view);
+  const bool gains_key = past.definition->key.empty() && !definition->key.empty();
+  if (gains_key) ARROW_RETURN_NOT_OK(HasUniqueKeys(state.storage(), *definition, past).Value(&changes.keys_are_unique));
+  const ViewPtr to_copy = TakeFilesToCopy(*view, gains_key, changes);
+  NewSegments files(state, to_copy);
+  ARROW_ASSIGN_OR_RAISE(changes.added, CopyLiveRows(*to_copy, files));
   if (past.tombstones != newest.tombstones) {
     ARROW_ASSIGN_OR_RAISE(changes.tombstones, ListTombstonesAgain(state, past, newest));
   }
