@@ -2,18 +2,27 @@
 
 import hashlib
 import os
-from collections.abc import Callable
+import shutil
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from deltalake import DeltaTable, convert_to_deltalake, write_deltalake
 
 import bench.orders
 from bench.checksum import Checksum, checksum_of
 from bench.orders import Orders
 from bench.systems import PARQUET_FILE
+
+ROWS_PER_SMALL_FILE = 10
+
+
+def _small_files(count: int) -> Iterator[pa.Table]:
+    rows = Orders(count * ROWS_PER_SMALL_FILE).make(np.arange(count * ROWS_PER_SMALL_FILE), 0)
+    return (rows.slice(start, ROWS_PER_SMALL_FILE) for start in range(0, len(rows), ROWS_PER_SMALL_FILE))
 
 
 class Datasets:
@@ -47,6 +56,30 @@ class Datasets:
 
         return [batch(generation) for generation in range(1, count + 1)]
 
+    def many_commits(self, count: int) -> Path:
+        """A table to which delta-rs, with its defaults, has appended so many times."""
+
+        def write(folder: Path) -> None:
+            files = _small_files(count)
+            write_deltalake(folder, next(files))
+            table = DeltaTable(folder)
+            for rows in files:
+                write_deltalake(table, rows, mode="append")
+
+        return self._cached(f"commits-{count}", write)
+
+    def many_files(self, count: int) -> Path:
+        """A table of one commit and its checkpoint, both by delta-rs."""
+
+        def write(folder: Path) -> None:
+            folder.mkdir()
+            for number, rows in enumerate(_small_files(count)):
+                pq.write_table(rows, folder / f"part-{number:06}.parquet")
+            convert_to_deltalake(folder)
+            DeltaTable(folder).create_checkpoint()
+
+        return self._cached(f"files-{count}", write)
+
     def checksum(self, orders: Orders, size: int = 0, batches: int = 0) -> Checksum:
         """Of the table after its first so many batches of a size."""
         loaded = Checksum(orders.rows, int(pq.read_metadata(self.table(orders)).metadata[b"hashes"]))
@@ -65,5 +98,6 @@ class Datasets:
                 write(partial)
                 partial.rename(file)
             finally:
+                shutil.rmtree(partial, ignore_errors=True)
                 partial.unlink(missing_ok=True)
         return file

@@ -17,17 +17,20 @@ from typing import Any
 
 import numpy as np
 
-from bench import jobs, lookups, writers
+from bench import history, jobs, lookups, writers
 from bench.checksum import Checksum
 from bench.datasets import Datasets
 from bench.jobs import Place
 from bench.orders import SEED, Orders
-from bench.systems import LECHWE, PARQUET, Contender
+from bench.systems import DELTA_RS, LECHWE, PARQUET, Contender
 
 LOAD_REPEATS = 5
 UPSERT_REPEATS = 9
 LARGE_UPSERT_REPEATS = 5  # For batches of a tenth of the table, which soon make it another table.
 QUERY_REPEATS = 15
+OPEN_REPEATS = 15
+FEED_VERSIONS = 5
+ADOPT_REPEATS = 3
 GET_PASSES = 15
 KEYS_PER_PASS = 200
 BATCHES_BEFORE_GETS = 5
@@ -197,6 +200,33 @@ class Lab:
         if not same_rows(ours.rows, plain.rows):
             raise WrongAnswer(f"DuckDB on Lechwe's files, {sql}: {ours.rows} instead of {plain.rows}")
         return ours.seconds, plain.seconds
+
+    def open(self, contender: Contender, folder: Path, version: int, files: int) -> list[float]:
+        opens = run(history.open_repeatedly, Place(contender, folder, Orders(1).schema), OPEN_REPEATS)
+        if (opens.version, opens.files) != (version, files):
+            raise WrongAnswer(f"{contender.label}, open: version {opens.version} with {opens.files} files")
+        return opens.seconds
+
+    def read_changes(self, orders: Orders, size: int) -> list[float]:
+        with self._copy_of(self.load(LECHWE, orders).place) as place:
+            versions = run(history.commit_each, place, self.datasets.batches(orders, size, FEED_VERSIONS))
+            feeds = run(history.read_changes, place, versions)
+        if self.datasets.checksum(orders) + feeds.net != self.datasets.checksum(orders, size, FEED_VERSIONS):
+            raise WrongAnswer(f"Lechwe, changes of {size}: they do not lead from the first version to the last")
+        return feeds.seconds
+
+    def adopt(self, orders: Orders) -> list[float]:
+        """Of the table that delta-rs loaded, which must then take a batch."""
+        size, times = self.batch_size(1_000), []
+        for _ in range(ADOPT_REPEATS):
+            with self._copy_of(replace(self.load(DELTA_RS, orders).place, contender=LECHWE)) as place:
+                seconds, rows, duplicates = run(history.adopt, place)
+                if (rows, duplicates) != (orders.rows, 0):
+                    raise WrongAnswer(f"Lechwe, adopt: {rows} rows with {duplicates} duplicate keys")
+                run(jobs.upsert, place, self.datasets.batches(orders, size, 1))
+                self._check(place, "upsert after adopt", self.datasets.checksum(orders, size, 1))
+            times.append(seconds)
+        return times
 
     def _check(self, place: Place, work: str, expected: Checksum) -> None:
         """Reads in another process than the one that wrote, so only what was committed counts."""

@@ -18,6 +18,7 @@ from bench.systems import (
     LANCE,
     LANCE_UNINDEXED,
     LECHWE,
+    LECHWE_COW,
     LECHWE_PARTITIONED,
     PARQUET,
     SQLITE,
@@ -89,6 +90,16 @@ def upsert(
 
     title = f"Upsert {size:,}{', UUID keys' if keys == 'uuid' else ''}"
     yield compare(lab, title, "seconds", Target("beats", factor), measure, peers, others)
+
+
+def upsert_copying(lab: Lab, size: int) -> Iterator[Result]:
+    size = lab.batch_size(size)
+
+    def measure(contender: Contender) -> float:
+        contender = LECHWE_COW if contender == LECHWE else contender
+        return median_low(upserts(lab, contender, Orders(lab.rows), size).seconds)
+
+    yield compare(lab, f"Upsert {size:,}, copy-on-write", "seconds", Target("beats", 2), measure, (DELTA_RS,), ())
 
 
 def upsert_into_large_table(lab: Lab) -> Iterator[Result]:
@@ -173,6 +184,38 @@ def scan(lab: Lab) -> Iterator[Result]:
         yield Result(f"DuckDB on the files: {name}", "seconds", Target("within", 1.15), ours, {PARQUET.label: plain})
 
 
+def open_after_commits(lab: Lab) -> Iterator[Result]:
+    count = min(2_000, lab.rows // 500)
+
+    def measure(contender: Contender) -> float:
+        return median_low(lab.open(contender, lab.datasets.many_commits(count), version=count - 1, files=count))
+
+    yield compare(lab, f"Open with {count:,} commits", "seconds", Target("beats", 4), measure, (DELTA_RS,), ())
+
+
+def open_with_files(lab: Lab) -> Iterator[Result]:
+    count = min(100_000, lab.rows // 100)
+
+    def measure(contender: Contender) -> float:
+        return median_low(lab.open(contender, lab.datasets.many_files(count), version=0, files=count))
+
+    yield compare(lab, f"Open with {count:,} files", "seconds", None, measure, (DELTA_RS,), ())
+
+
+def changes(lab: Lab) -> Iterator[Result]:
+    small, large = Orders(lab.rows // 10), Orders(lab.rows)
+    for size in (min(1_000, small.rows // 10), min(100_000, small.rows // 10)):
+        of_small, of_large = (median_low(lab.read_changes(orders, size)) for orders in (small, large))
+        title = f"Changes of an upsert of {size:,} into {large.rows:,}"
+        yield Result(title, "seconds", None, of_large, {f"into {small.rows:,}": of_small})
+
+
+def adopt(lab: Lab) -> Iterator[Result]:
+    orders = Orders(lab.rows)
+    anew = {"loading the rows anew, from memory": median_low(lab.load(LECHWE, orders).cost)}
+    yield Result(f"Adopt {lab.rows:,}", "seconds", None, median_low(lab.adopt(orders)), {}, anew)
+
+
 def upsert_memory(lab: Lab) -> Iterator[Result]:
     orders = Orders(lab.rows)
     size = lab.batch_size(100_000)
@@ -220,6 +263,8 @@ ROWS: dict[str, Callable[[Lab], Iterator[Result]]] = {
     "upsert-100k": partial(upsert, size=100_000, factor=15),
     "upsert-1m": partial(upsert, size=1_000_000, factor=4),
     "upsert-uuid": partial(upsert, size=100_000, factor=8, keys="uuid"),
+    "upsert-cow-1k": partial(upsert_copying, size=1_000),
+    "upsert-cow-100k": partial(upsert_copying, size=100_000),
     "upsert-large-table": upsert_into_large_table,
     "upsert-series": upsert_series,
     "row-writes": row_writes,
@@ -230,6 +275,10 @@ ROWS: dict[str, Callable[[Lab], Iterator[Result]]] = {
     "partitions": partial(partition_lookups, after_updates=False),
     "partitions-after-updates": partial(partition_lookups, after_updates=True),
     "scan": scan,
+    "open-commits": open_after_commits,
+    "open-files": open_with_files,
+    "changes": changes,
+    "adopt": adopt,
     "memory-upsert": upsert_memory,
     "memory-load": partial(streaming_memory, work="load", scale=1),
     "memory-export": partial(streaming_memory, work="export", scale=1),

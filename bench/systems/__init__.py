@@ -42,6 +42,12 @@ class KeyedSystem(System):
         """Returns once the batch is committed. A row with an order value below the stored one is ignored."""
 
 
+class DeltaSystem(KeyedSystem):
+    @abstractmethod
+    def version_and_files(self) -> tuple[int, int]:
+        """As the log has them."""
+
+
 class IndexedSystem(KeyedSystem):
     @abstractmethod
     def getter(self) -> Callable[[Any], Any]:
@@ -81,6 +87,7 @@ class Contender:
 
 LECHWE = Contender("Lechwe", "lechwe:Lechwe")
 LECHWE_PARTITIONED = Contender("Lechwe, partitioned", "lechwe:LechwePartitioned")
+LECHWE_COW = Contender("Lechwe, copy-on-write", "lechwe:LechweCopyOnWrite")
 DELTA_RS = Contender("delta-rs", "delta_rs:DeltaRs")
 DELTA_RS_DEFAULTS = Contender("delta-rs, defaults", "delta_rs:DeltaRsDefaults")
 DUCKDB = Contender("DuckDB", "duckdb:DuckDb")

@@ -3,10 +3,10 @@
 import pyarrow as pa
 from deltalake import ColumnProperties, DeltaTable, QueryBuilder, WriterProperties, write_deltalake
 
-from bench.systems import KEY, ORDER, KeyedSystem
+from bench.systems import KEY, ORDER, DeltaSystem
 
 
-class DeltaRs(KeyedSystem):
+class DeltaRs(DeltaSystem):
     # Twice as fast as the defaults, for larger files.
     properties: WriterProperties | None = WriterProperties(
         compression="UNCOMPRESSED",
@@ -19,6 +19,9 @@ class DeltaRs(KeyedSystem):
 
     def open(self) -> None:
         self.table = DeltaTable(self.folder)
+
+    def version_and_files(self) -> tuple[int, int]:
+        return self.table.version(), len(self.table.file_uris())
 
     def upsert(self, batch: pa.Table) -> None:
         merge = self.table.merge(

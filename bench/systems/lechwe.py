@@ -3,23 +3,30 @@
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import pyarrow as pa
 
 import lechwe
-from bench.systems import KEY, ORDER, PARTITION, RowSystem
+from bench.systems import KEY, ORDER, PARTITION, DeltaSystem, RowSystem
 
 
-class Lechwe(RowSystem):
+class Lechwe(RowSystem, DeltaSystem):
     partition_by: str | None = None
+    mode: Literal["mor", "cow"] = "mor"
 
     def load(self, rows: pa.Table | pa.RecordBatchReader) -> None:
-        self.table = lechwe.create(self.folder, self.schema, key=[KEY], order_by=ORDER, partition_by=self.partition_by)
+        self.table = lechwe.create(
+            self.folder, self.schema, key=[KEY], order_by=ORDER, partition_by=self.partition_by, mode=self.mode
+        )
         self.table.upsert(rows, commit=True)
 
     def open(self) -> None:
         self.table = lechwe.open(self.folder)
+
+    def version_and_files(self) -> tuple[int, int]:
+        info = self.table.info()
+        return info.version, info.files
 
     def upsert(self, batch: pa.Table) -> None:
         self.table.upsert(batch, commit=True)  # Else a small one would go to the write-ahead log.
@@ -59,3 +66,7 @@ class Lechwe(RowSystem):
 
 class LechwePartitioned(Lechwe):
     partition_by = PARTITION
+
+
+class LechweCopyOnWrite(Lechwe):
+    mode = "cow"

@@ -10,8 +10,71 @@
 #include "source.h"
 
 namespace lechwe::python {
-namespace {}  // namespace
+namespace {
 
-void DefineHistory(nb::class_<Handle>& handle) { using namespace nb::literals; }
+nb::list History(const Handle& handle, std::optional<int64_t> limit) {
+  nb::list entries;
+  for (const HistoryEntry& entry : handle.Run([&](const Table& table) { return table.History(limit); })) {
+    entries.append(nb::make_tuple(entry.version, entry.unix_millis, entry.operation, entry.engine, entry.parameters,
+                                  entry.metrics, entry.tags));
+  }
+  return entries;
+}
+
+// Runs Python's signal handlers. Another library may be the one that reads the feed, with or without the GIL, and no
+// exception can pass through it. So what a handler raises is left for the interpreter to raise when it next runs.
+bool SignalRaised() {
+  const GilHeld retaken;                   // This also stops a daemon thread at exit.
+  if (gettid() != getpid()) return false;  // Only the main thread has handlers.
+  const nb::gil_scoped_acquire gil;
+  if (PyErr_CheckSignals() == 0) return false;
+  const auto raise = [](void* exception) {
+    PyErr_SetRaisedException(static_cast<PyObject*>(exception));
+    return -1;
+  };
+  Py_AddPendingCall(raise, PyErr_GetRaisedException());
+  return true;
+}
+
+Cursor Changes(const Handle& handle, int64_t from, std::optional<int64_t> to, bool follow) {
+  ChangesOptions options{.from = from, .to = to};
+  if (follow) options.follow = [closed = handle.closed()] { return !*closed && !SignalRaised(); };
+  return Cursor(handle.Run([&](const Table& table) { return table.Changes(options); }));
+}
+
+int64_t Tag(const Handle& handle, const std::string& name, std::optional<int64_t> version) {
+  return handle.Run([&](Table& table) { return table.Tag(name, version); });
+}
+
+void DeleteTag(const Handle& handle, const std::string& name) {
+  handle.Run([&](Table& table) { return table.DeleteTag(name); });
+}
+
+nb::tuple Restore(const Handle& handle, int64_t version) {
+  const RestoreReport report = handle.Run([&](Table& table) { return table.Restore(version); });
+  return nb::make_tuple(report.files_restored, report.files_removed, report.rows, report.version);
+}
+
+nb::tuple Vacuum(const Handle& handle, const std::optional<std::string>& retain, bool dry_run, bool force) {
+  const VacuumOptions options{
+      .retain = retain ? ParseDuration(*retain) : std::nullopt, .dry_run = dry_run, .force = force};
+  if (retain && !options.retain) {
+    Raise(InvalidInput("retain must be a length of time, such as '7d' or '12h', not {}", Quote(*retain)));
+  }
+  const VacuumReport report = handle.Run([&](Table& table) { return table.Vacuum(options); });
+  return nb::make_tuple(TextsWithPaths(report.removed), report.bytes, report.oldest_version);
+}
+
+}  // namespace
+
+void DefineHistory(nb::class_<Handle>& handle) {
+  using namespace nb::literals;
+  handle.def("_history", &History, "limit"_a.none());
+  handle.def("_changes", &Changes, "from_version"_a, "to_version"_a.none(), "follow"_a);
+  handle.def("_tag", &Tag, "name"_a, "version"_a.none());
+  handle.def("_delete_tag", &DeleteTag);
+  handle.def("_restore", &Restore);
+  handle.def("_vacuum", &Vacuum, "retain"_a.none(), "dry_run"_a, "force"_a);
+}
 
 }  // namespace lechwe::python

@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <ranges>
 #include <utility>
 
 #include "cli/cell_text.h"
 #include "cli/commands.h"
+#include "cli/report.h"
 #include "cli/terminal.h"
 #include "cli/values.h"
 #include "lechwe/table.h"
@@ -16,11 +16,6 @@
 
 namespace lechwe::cli {
 namespace {
-
-template <typename Range, typename Spell>
-std::string Join(const Range& items, const Spell& spell) {
-  return fmt::to_string(fmt::join(items | std::views::transform(spell), ","));
-}
 
 std::string JsonOrNull(const std::string& text) { return text.empty() ? "null" : JsonString(text); }
 
@@ -62,16 +57,14 @@ std::string InfoAsJson(const TableInfo& info, const std::vector<std::string>& ra
       R"({{"location":{},"id":{},"format":{},"version":{},"rows":{},"dead_rows":{},"dead_share":{},"files":{},)"
       R"("bytes":{},"files_to_compact":{},"write_ahead_log":{},"unflushed_rows":{},"key":[{}],"order_by":{},)"
       R"("partition_by":[{}],"partitions":{},"buckets":{},"bucket_by":[{}],"range_by":{},"ranges":[{}],)"
-      R"("columns":[{}],"properties":{{{}}},"writers":{{{}}}}})"
+      R"("columns":[{}],"properties":{},"writers":{},"mode":"{}","defaults":{},"tags":{},"oldest_version":{}}})"
       "\n",
       JsonString(info.location), JsonString(info.id), JsonString(info.format), info.version, info.rows, info.dead_rows,
       DeadShare(info), info.files, info.bytes, info.files_to_compact, info.write_ahead_log, info.unflushed_rows,
       Join(info.key, JsonString), JsonOrNull(info.order_by), Join(info.partition_by, JsonString), info.partitions,
       info.buckets, Join(info.bucket_by, JsonString), JsonOrNull(info.range_by), fmt::join(ranges, ","),
-      Join(info.schema->fields(), column),
-      Join(info.properties, [](const auto& entry) { return JsonString(entry.first) + ":" + JsonString(entry.second); }),
-      Join(info.writers,
-           [](const auto& entry) { return fmt::format("{}:{}", JsonString(entry.first), entry.second); }));
+      Join(info.schema->fields(), column), JsonObject(info.properties), JsonObject(info.writers), NameOf(info.mode),
+      JsonObject(info.defaults), JsonObject(info.tags), info.oldest_version);
 }
 
 std::string InfoAsText(const TableInfo& info, const std::vector<std::string>& ranges) {
@@ -84,10 +77,12 @@ std::string InfoAsText(const TableInfo& info, const std::vector<std::string>& ra
   };
   line("location", info.location);
   line("format", info.format);
+  line("mode", info.mode == Mode::kCopyOnWrite ? "cow (copy-on-write)" : "mor (merge-on-read)");
   line("version", fmt::to_string(info.version));
+  if (info.oldest_version > 0) line("oldest", fmt::to_string(info.oldest_version));
   line("rows", fmt::to_string(info.rows));
   line("dead rows", fmt::format("{} ({:.1f}%)", info.dead_rows, 100 * DeadShare(info)));
-  line("files", fmt::format("{} ({:.1f} MB)", info.files, static_cast<double>(info.bytes) / 1e6));
+  line("files", fmt::format("{} ({})", info.files, Megabytes(info.bytes)));
   if (info.files_to_compact > 0) line("to compact", fmt::format("{} of the files", info.files_to_compact));
   line("unflushed",
        info.write_ahead_log || info.unflushed_rows > 0 ? fmt::to_string(info.unflushed_rows) : "no write-ahead log");
@@ -102,6 +97,8 @@ std::string InfoAsText(const TableInfo& info, const std::vector<std::string>& ra
   lines("columns", info.schema->fields(), [](const auto& field) {
     return fmt::format("{} {}{}", field->name(), TypeName(*field->type()), field->nullable() ? "" : " not null");
   });
+  lines("defaults", info.defaults, [](const auto& entry) { return entry.first + "=" + entry.second; });
+  lines("tags", info.tags, [](const auto& entry) { return fmt::format("{}: version {}", entry.first, entry.second); });
   lines("properties", info.properties, [](const auto& entry) { return entry.first + "=" + entry.second; });
   lines("writers", info.writers,
         [](const auto& entry) { return fmt::format("{}: batch {}", entry.first, entry.second); });

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "cli/commands.h"
+#include "cli/terminal.h"
 #include "cli/values.h"
 #include "lechwe/table.h"
 #include "schema/names.h"
@@ -14,7 +15,7 @@
 namespace lechwe::cli {
 
 Status Get(const Arguments& arguments) {
-  ARROW_ASSIGN_OR_RAISE(const auto table, Table::Open(arguments.table));
+  ARROW_ASSIGN_OR_RAISE(const auto table, Table::Open(arguments.table, arguments.open));
   ARROW_ASSIGN_OR_RAISE(const std::vector<Value> key, KeyValues(*table, arguments.key));
   ARROW_ASSIGN_OR_RAISE(const auto row, table->Get(key));
   if (!row)
@@ -30,7 +31,7 @@ Status Get(const Arguments& arguments) {
 }
 
 Status Scan(const Arguments& arguments) {
-  ARROW_ASSIGN_OR_RAISE(const auto table, Table::Open(arguments.table));
+  ARROW_ASSIGN_OR_RAISE(const auto table, Table::Open(arguments.table, arguments.open));
   ScanOptions options = arguments.scan;
   if (!arguments.from_key.empty() || !arguments.to_key.empty()) {
     KeyRange& range = options.keys.emplace();
@@ -39,6 +40,19 @@ Status Scan(const Arguments& arguments) {
   }
   ARROW_ASSIGN_OR_RAISE(const auto rows, table->Scan(options));
   return WriteRows(*rows, arguments.output);
+}
+
+Status Changes(const Arguments& arguments) {
+  ARROW_ASSIGN_OR_RAISE(const auto table, Table::Open(arguments.table));
+  ChangesOptions options = arguments.changes;
+  Destination output = arguments.output;
+  if (arguments.follow) {
+    CatchInterrupts();
+    output.live = true;
+    options.follow = [&] { return CheckInterrupt().ok() && !(output.path.empty() && ReaderHasGone()); };
+  }
+  ARROW_ASSIGN_OR_RAISE(const auto rows, table->Changes(options));
+  return WriteRows(*rows, output);
 }
 
 }  // namespace lechwe::cli

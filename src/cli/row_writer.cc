@@ -92,9 +92,10 @@ Status WriteRows(arrow::RecordBatchReader& rows, const Destination& destination)
   ProgressBar progress;
   for (int64_t count = 0;;) {
     ARROW_ASSIGN_OR_RAISE(const auto batch, rows.Next());
-    ARROW_RETURN_NOT_OK(CheckInterrupt());
+    if (batch || !destination.live) ARROW_RETURN_NOT_OK(CheckInterrupt());
     if (!batch) break;
     ARROW_RETURN_NOT_OK(writer->Write(*batch));
+    if (destination.live) ARROW_RETURN_NOT_OK(writer->ShowPending());
     count += batch->num_rows();
     // The far end of a pipe may be a pager on the same terminal.
     if (out->is_file()) progress.Show("writing", std::nullopt, count);

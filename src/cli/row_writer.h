@@ -18,6 +18,7 @@ std::optional<OutputFormat> OutputFormatOfName(const std::string& path);
 struct Destination {
   std::string path;                    // Empty for standard output.
   std::optional<OutputFormat> format;  // By default a table on a terminal, and otherwise CSV.
+  bool live = false;  // The rows come over time, and Ctrl-C is their way to end. Each batch is shown at once.
 };
 
 // Streams, so the rows need not fit in memory.

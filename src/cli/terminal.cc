@@ -86,6 +86,11 @@ void ReportOutputFailures() {
 
 bool PipeClosed() { return pipe_closed; }
 
+bool ReaderHasGone() {
+  pollfd request{.fd = STDOUT_FILENO};
+  return poll(&request, 1, 0) > 0 && (request.revents & (POLLERR | POLLHUP)) != 0;
+}
+
 void CatchInterrupts() {
   struct sigaction action{};
   action.sa_handler = OnInterrupt;

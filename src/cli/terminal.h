@@ -25,6 +25,8 @@ void PrintError(std::string_view message);
 void ReportOutputFailures();
 // True once a write has found that the reader of its pipe has gone.
 bool PipeClosed();
+// Whether standard output is a pipe that nothing reads any more, found without writing to it.
+bool ReaderHasGone();
 
 // From here on, a first Ctrl-C or SIGTERM only asks for a stop, so that the command can clean up. A second one kills.
 void CatchInterrupts();

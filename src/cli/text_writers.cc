@@ -100,12 +100,14 @@ class TableWriter final : public BatchWriter {
         if (column->IsValid(row)) AppendText(*column, row, text);
         Add(text);
       }
-      if (cells_.size() >= kRowsPerPage * widths_.size()) ARROW_RETURN_NOT_OK(Finish());
+      if (cells_.size() >= kRowsPerPage * widths_.size()) ARROW_RETURN_NOT_OK(ShowPending());
     }
     return Status::OK();
   }
 
-  Status Finish() override {
+  Status Finish() override { return ShowPending(); }
+
+  Status ShowPending() override {
     std::string page;
     for (size_t i = 0; i < cells_.size(); ++i) {
       const size_t column = i % widths_.size();

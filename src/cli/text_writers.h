@@ -12,6 +12,8 @@ class BatchWriter {
  public:
   virtual ~BatchWriter() = default;
   virtual Status Write(const arrow::RecordBatch& batch) = 0;
+  // Writes the rows that are held back only to be laid out together.
+  virtual Status ShowPending() { return Status::OK(); }
   virtual Status Finish() = 0;
 };
 

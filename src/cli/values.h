@@ -20,6 +20,8 @@ Status UnescapeBounds(const arrow::Schema& schema, const std::string& column, st
 // An array of the one value, which is in the type's own form.
 Result<std::shared_ptr<arrow::Array>> ToArray(const Value& value, const std::shared_ptr<arrow::DataType>& type);
 
+inline const char* NameOf(Mode mode) { return mode == Mode::kCopyOnWrite ? "cow" : "mor"; }
+
 // Of a write that was made with WriteOptions::commit.
 inline int64_t VersionOf(const WriteReport& report) {
   LECHWE_CHECK(report.version.has_value());

@@ -1,10 +1,10 @@
 #include <arrow/type.h>
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <utility>
 
+#include "cli/agreement.h"
 #include "cli/commands.h"
 #include "cli/staged_table.h"
 #include "cli/terminal.h"
@@ -13,7 +13,6 @@
 #include "lechwe/table.h"
 #include "schema/definition.h"
 #include "schema/names.h"
-#include "schema/value.h"
 #include "storage/storage.h"
 
 namespace lechwe::cli {
@@ -63,81 +62,13 @@ Result<SchemaPtr> StatedSchema(const Arguments& arguments, WriteMeter& meter) {
 }
 
 Result<std::shared_ptr<Table>> CreateTable(const std::string& location, const SchemaPtr& schema,
-                                           CreateOptions options) {
-  const std::string& range_by = options.range_by.empty() ? options.key.front() : options.range_by;
+                                           const NewTable& wanted) {
+  CreateOptions options = wanted.options;
+  options.mode = wanted.mode.value_or(options.mode);
+  const std::string& range_by =
+      options.range_by.empty() && !options.key.empty() ? options.key.front() : options.range_by;
   ARROW_RETURN_NOT_OK(UnescapeBounds(*schema, range_by, options.ranges));
   return Table::Create(location, schema, options);
-}
-
-Status Disagreement(std::string_view option, const TableInfo& info, std::string_view actual) {
-  return InvalidInput("{} disagrees with the table at {}, {}", option, info.location, actual);
-}
-
-// The table may have more ranges, since they can be added.
-Status CheckRangesAgree(std::vector<TabletRange> ranges, const TableInfo& info) {
-  if (ranges.empty()) return Status::OK();
-  if (info.range_by.empty()) return Disagreement("--range", info, "which has no ranges");
-  ARROW_RETURN_NOT_OK(UnescapeBounds(*info.schema, info.range_by, ranges));
-  ARROW_ASSIGN_OR_RAISE(const int column, FindColumn(*info.schema, info.range_by));
-  for (const TabletRange& range : ranges) {
-    ARROW_ASSIGN_OR_RAISE(const Value from, ConformValue(range.from, info.schema->field(column)->type()));
-    ARROW_ASSIGN_OR_RAISE(const Value to, ConformValue(range.to, info.schema->field(column)->type()));
-    if (std::ranges::none_of(info.ranges, [&](const TabletRange& it) { return it.from == from && it.to == to; })) {
-      return Disagreement("--range", info, "whose ranges lechwe info lists; lechwe alter changes them");
-    }
-  }
-  return Status::OK();
-}
-
-Status CheckLayoutAgrees(const CreateOptions& options, const TableInfo& info) {
-  if (!options.partition_by.empty() && !std::ranges::equal(options.partition_by, info.partition_by, SameName)) {
-    return Disagreement("--partition-by", info,
-                        info.partition_by.empty()
-                            ? "which has no partitions"
-                            : fmt::format("which is partitioned by {}", fmt::join(info.partition_by, ",")));
-  }
-  const std::string buckets =
-      info.buckets == 0 ? "which has no buckets"
-                        : fmt::format("which has {} buckets by {}", info.buckets, fmt::join(info.bucket_by, ","));
-  if (options.buckets != 0 && options.buckets != info.buckets) return Disagreement("--buckets", info, buckets);
-  if (!options.bucket_by.empty() && !std::ranges::is_permutation(options.bucket_by, info.bucket_by, SameName)) {
-    return Disagreement("--bucket-by", info, buckets);
-  }
-  if (!options.range_by.empty() && !SameName(options.range_by, info.range_by)) {
-    return Disagreement("--range-by", info,
-                        info.range_by.empty() ? "which has no ranges" : "whose ranges are of " + info.range_by);
-  }
-  return CheckRangesAgree(options.ranges, info);
-}
-
-// The options that would create the table must describe the one that exists.
-Status CheckAgreement(const NewTable& wanted, const Table& table) {
-  const CreateOptions& options = wanted.options;
-  if (options.key.empty()) return Status::OK();  // The other options need it.
-  ARROW_ASSIGN_OR_RAISE(const TableInfo info, table.Info());
-  const auto disagree = [&](std::string_view option, std::string_view actual) {
-    return Disagreement(option, info, actual);
-  };
-  if (!std::ranges::equal(options.key, info.key, SameName)) {
-    return disagree("--key",
-                    info.key.empty() ? "which has no key" : fmt::format("whose key is {}", fmt::join(info.key, ",")));
-  }
-  if (!options.order_by.empty() && !SameName(options.order_by, info.order_by)) {
-    return disagree("--order-by",
-                    info.order_by.empty() ? "which has no order column" : "which is ordered by " + info.order_by);
-  }
-  ARROW_RETURN_NOT_OK(CheckLayoutAgrees(options, info));
-  for (const auto& [name, value] : options.properties) {
-    const auto found = info.properties.find(name);
-    if (found == info.properties.end()) return disagree("--set", "which does not set " + name);
-    if (found->second != value) return disagree("--set", fmt::format("which has {}={}", name, found->second));
-  }
-  if (wanted.schema.empty()) return Status::OK();
-  ARROW_ASSIGN_OR_RAISE(const SchemaPtr schema, ParseSchema(wanted.schema));
-  const bool same = std::ranges::equal(schema->fields(), info.schema->fields(), [](const auto& a, const auto& b) {
-    return SameName(a->name(), b->name()) && a->type()->Equals(b->type());
-  });
-  return same ? Status::OK() : disagree("--schema", "whose columns lechwe info lists");
 }
 
 Result<WriteReport> Apply(Table& table, WriteKind kind, const Input& input, const WriteOptions& options) {
@@ -145,7 +76,11 @@ Result<WriteReport> Apply(Table& table, WriteKind kind, const Input& input, cons
   if (!options.op_column.empty() && !FindColumn(*table.schema(), options.op_column).ok()) {
     columns.push_back(arrow::field(options.op_column, arrow::utf8()));
   }
-  return table.Write(kind, input.Read(arrow::schema(std::move(columns))), options);
+  SchemaPtr schema = arrow::schema(std::move(columns));
+  if (options.add_columns) {
+    ARROW_ASSIGN_OR_RAISE(schema, input.ExtendSchema(*schema));
+  }
+  return table.Write(kind, input.Read(std::move(schema)), options);
 }
 
 struct Outcome {
@@ -168,7 +103,7 @@ Result<std::optional<Outcome>> CreateAndApply(WriteKind kind, const Arguments& a
   // The handle ends here, so that no compaction is at work in the staged folder when that is moved or removed.
   const auto build = [&]() -> Result<WriteReport> {
     staged.emplace(arguments.table, folder);
-    ARROW_ASSIGN_OR_RAISE(const auto table, CreateTable(staged->location(), schema, wanted.options));
+    ARROW_ASSIGN_OR_RAISE(const auto table, CreateTable(staged->location(), schema, wanted));
     return Apply(*table, kind, input, meter.ForWrite(arguments.write));
   };
   Result<WriteReport> report = build();
@@ -188,7 +123,7 @@ Result<std::optional<Outcome>> CreateAndApply(WriteKind kind, const Arguments& a
 
   // A log need not be a table: its writer may not have committed yet, or may have been killed before it did.
   staged.reset();
-  const auto table = CreateTable(arguments.table, schema, wanted.options);
+  const auto table = CreateTable(arguments.table, schema, wanted);
   if (Is(table.status(), ErrorKind::kAlreadyExists)) return std::nullopt;
   ARROW_RETURN_NOT_OK(table.status());
   ARROW_ASSIGN_OR_RAISE(const WriteReport applied, Apply(**table, kind, input, meter.ForWrite(arguments.write)));
@@ -199,7 +134,7 @@ Result<Outcome> WriteInput(WriteKind kind, const Arguments& arguments) {
   WriteMeter meter;
   ARROW_ASSIGN_OR_RAISE(const Input input, Input::Open(arguments.files, meter.ForInput(arguments.input_format)));
   auto table = Table::Open(arguments.table);
-  if (Is(table.status(), ErrorKind::kNotFound) && (kind == WriteKind::kUpsert || kind == WriteKind::kInsert)) {
+  if (Is(table.status(), ErrorKind::kNotFound) && kind != WriteKind::kUpdate && kind != WriteKind::kDelete) {
     if (arguments.new_table.options.key.empty()) {
       return Error(ErrorKind::kNotFound, "{}; add --key to create it from the input", table.status().message());
     }
@@ -211,6 +146,14 @@ Result<Outcome> WriteInput(WriteKind kind, const Arguments& arguments) {
   ARROW_RETURN_NOT_OK(CheckAgreement(arguments.new_table, **table));
   ARROW_ASSIGN_OR_RAISE(const WriteReport report, Apply(**table, kind, input, meter.ForWrite(arguments.write)));
   return Outcome{.report = report, .table = *table};
+}
+
+Result<Outcome> DeleteWhere(const Arguments& arguments) {
+  WriteMeter meter;
+  ARROW_ASSIGN_OR_RAISE(const auto table, Table::Open(arguments.table));
+  ARROW_ASSIGN_OR_RAISE(const WriteReport report,
+                        table->DeleteWhere(arguments.condition, meter.ForWrite(arguments.write)));
+  return Outcome{.report = report, .table = table};
 }
 
 std::string Describe(const Outcome& outcome, const Arguments& arguments, double seconds) {
@@ -240,7 +183,7 @@ Status Create(const Arguments& arguments) {
     WriteMeter meter;
     ARROW_ASSIGN_OR_RAISE(schema, StatedSchema(arguments, meter));
   }
-  ARROW_ASSIGN_OR_RAISE(const auto table, CreateTable(arguments.table, schema, arguments.new_table.options));
+  ARROW_ASSIGN_OR_RAISE(const auto table, CreateTable(arguments.table, schema, arguments.new_table));
   if (!arguments.json) ARROW_RETURN_NOT_OK(Print(fmt::format("created {}\n\n", Printable(arguments.table))));
   return Info(arguments);
 }
@@ -248,7 +191,7 @@ Status Create(const Arguments& arguments) {
 Status Write(WriteKind kind, const Arguments& arguments) {
   CatchInterrupts();
   const Stopwatch watch;
-  const Result<Outcome> outcome = WriteInput(kind, arguments);
+  const Result<Outcome> outcome = arguments.condition.empty() ? WriteInput(kind, arguments) : DeleteWhere(arguments);
   if (Is(outcome.status(), ErrorKind::kCancelled)) {
     return Error(ErrorKind::kCancelled, "interrupted; nothing was written");
   }

@@ -186,20 +186,34 @@ Result<CsvFile> OpenCsv(InputFile& file, const arrow::Schema& columns) {
 // Gathers the shape of a file from blocks that are parsed at the same time.
 class CsvSurvey {
  public:
-  static Result<CsvSurvey> Start(const CsvFile& file) {
+  static Result<CsvSurvey> Start(const CsvFile& file,
+                                 const arrow::Schema& known = arrow::Schema(arrow::FieldVector{})) {
+    CsvSurvey survey;
     Shape header;
     header.BeginObject();
     for (const auto& field : file.schema->fields()) {
-      ARROW_RETURN_NOT_OK(At(file.blocks->name() + ", header", header.Field(field->name()).status()));
+      const Result<Shape*> shape = header.Field(field->name());
+      ARROW_RETURN_NOT_OK(At(file.blocks->name() + ", header", shape.status()));
+      const Result<int> column = FindColumn(known, field->name());
+      if (column.ok()) (*shape)->Expect(known.field(*column)->type());
+      survey.known_.push_back(column.ok());
+      survey.settled_ = survey.settled_ && (*shape)->is_settled();
     }
-    CsvSurvey survey;
     survey.slots_.assign(Cores(), header);
     return survey;
   }
 
+  bool is_settled() const { return settled_; }
+
   void See(const TextBlock& block, const arrow::ArrayVector& cells) {
     for (size_t i = 0; i < cells.size(); ++i) {
-      slots_[block.slot].child(i).SeeCells(static_cast<const arrow::StringArray&>(*cells[i]));
+      Shape& column = slots_[block.slot].child(i);
+      const auto& texts = static_cast<const arrow::StringArray&>(*cells[i]);
+      if (!known_[i]) {
+        column.SeeCells(texts);
+      } else if (!column.is_settled()) {
+        ObserveCells(texts, column);
+      }
     }
   }
 
@@ -211,6 +225,8 @@ class CsvSurvey {
 
  private:
   std::vector<Shape> slots_;
+  std::vector<bool> known_;  // For each column.
+  bool settled_ = true;      // Whether the rows can add nothing to the header.
 };
 
 class CsvSource final : public TextSource {
@@ -263,9 +279,10 @@ Result<std::unique_ptr<RowSource>> ReadCsv(InputFile& file, std::shared_ptr<arro
   return std::make_unique<CsvSource>(std::move(csv), std::move(columns), std::move(survey), shape);
 }
 
-Result<Shape> ShapeOfCsv(InputFile& file, bool sample) {
-  ARROW_ASSIGN_OR_RAISE(const CsvFile csv, OpenCsv(file, arrow::Schema(arrow::FieldVector{})));
-  ARROW_ASSIGN_OR_RAISE(CsvSurvey survey, CsvSurvey::Start(csv));
+Result<Shape> ShapeOfCsv(InputFile& file, const arrow::Schema& known, bool sample) {
+  ARROW_ASSIGN_OR_RAISE(const CsvFile csv, OpenCsv(file, known));
+  ARROW_ASSIGN_OR_RAISE(CsvSurvey survey, CsvSurvey::Start(csv, known));
+  if (survey.is_settled()) return survey.Finish();
   while (true) {
     ARROW_ASSIGN_OR_RAISE(const size_t blocks, csv.blocks->ParseRound([&](TextBlock& block) {
       ARROW_ASSIGN_OR_RAISE(const arrow::ArrayVector cells, ParseRecords(csv.dialect, block));

@@ -13,7 +13,7 @@ namespace lechwe {
 Result<std::unique_ptr<RowSource>> ReadCsv(InputFile& file, std::shared_ptr<arrow::Schema> columns,
                                            std::optional<Shape>* shape);
 
-// With `sample`, of the first few blocks only.
-Result<Shape> ShapeOfCsv(InputFile& file, bool sample);
+// With `sample`, of the first few blocks only. The columns that are `known` start from their types.
+Result<Shape> ShapeOfCsv(InputFile& file, const arrow::Schema& known, bool sample);
 
 }  // namespace lechwe

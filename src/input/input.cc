@@ -46,8 +46,9 @@ Result<Shape> ShapeOf(InputPart& part, bool guess) {
   InputFile& file = *part.file;
   ARROW_ASSIGN_OR_RAISE(const FileFormat format, file.Format());
   part.guessed = guess && format == FileFormat::kCsv;
-  ARROW_ASSIGN_OR_RAISE(Shape shape, format == FileFormat::kCsv         ? ShapeOfCsv(file, guess)
-                                     : format == FileFormat::kJsonLines ? ShapeOfJsonLines(file)
+  const arrow::Schema none(arrow::FieldVector{});
+  ARROW_ASSIGN_OR_RAISE(Shape shape, format == FileFormat::kCsv         ? ShapeOfCsv(file, none, guess)
+                                     : format == FileFormat::kJsonLines ? ShapeOfJsonLines(file, none)
                                                                         : ShapeOfColumnar(file, format));
   if (!part.guessed) part.shape = shape;
   return shape;
@@ -113,6 +114,21 @@ Result<std::shared_ptr<arrow::Schema>> Input::Infer(const std::vector<std::strin
   arrow::FieldVector fields = all.Fields(key);
   if (fields.empty()) return InvalidInput("the input has no columns from which to make a table");
   return arrow::schema(std::move(fields));
+}
+
+Result<std::shared_ptr<arrow::Schema>> Input::ExtendSchema(const arrow::Schema& known) const {
+  ARROW_RETURN_NOT_OK(MakeRereadable());
+  Shape all;
+  all.Expect(arrow::struct_(known.fields()));
+  for (const auto& part : parts_) {
+    InputFile& file = *part->file;
+    ARROW_ASSIGN_OR_RAISE(const FileFormat format, file.Format());
+    if (format != FileFormat::kCsv && format != FileFormat::kJsonLines) continue;  // The others bring their types.
+    ARROW_ASSIGN_OR_RAISE(const Shape shape, format == FileFormat::kCsv ? ShapeOfCsv(file, known, /*sample=*/false)
+                                                                        : ShapeOfJsonLines(file, known));
+    ARROW_RETURN_NOT_OK(At(file.name(), all.Merge(shape)));
+  }
+  return arrow::schema(all.Fields());
 }
 
 Status Input::MakeRereadable() const {

@@ -43,6 +43,10 @@ class Input {
   // check the guess without reading anything again.
   Result<std::shared_ptr<arrow::Schema>> GuessSchema(const std::vector<std::string>& key) const;
 
+  // The columns of a table, with those columns and nested fields of the CSV and JSON files that it lacks, as inferred.
+  // It makes the input rereadable.
+  Result<std::shared_ptr<arrow::Schema>> ExtendSchema(const arrow::Schema& known) const;
+
   // Copies any pipe to a temporary file, so that Read may be called again.
   Status MakeRereadable() const;
 

@@ -87,11 +87,13 @@ Result<std::unique_ptr<RowSource>> ReadJsonLines(InputFile& file, std::shared_pt
   return std::make_unique<JsonSource>(std::move(blocks), std::move(columns));
 }
 
-Result<Shape> ShapeOfJsonLines(InputFile& file) {
+Result<Shape> ShapeOfJsonLines(InputFile& file, const arrow::Schema& known) {
   ARROW_ASSIGN_OR_RAISE(const auto blocks, TextBlocks::Open(file));
-  Shape all;
+  Shape start;
+  if (known.num_fields() > 0) start.Expect(arrow::struct_(known.fields()));
+  Shape all = start;
   for (size_t count = 1; count > 0;) {
-    std::vector<Shape> shapes(Cores());  // Merged after each round, to keep the fields in the order of the file.
+    std::vector<Shape> shapes(Cores(), start);  // Merged after each round, to keep the fields in the order of the file.
     ARROW_ASSIGN_OR_RAISE(count, blocks->ParseRound([&](TextBlock& block) {
       return ForEachObject(block,
                            [&](json::object object) { return ObserveJsonObject(object, shapes[block.slot], 0); });
@@ -99,6 +101,19 @@ Result<Shape> ShapeOfJsonLines(InputFile& file) {
     for (const Shape& shape : shapes) ARROW_RETURN_NOT_OK(At(file.name(), all.Merge(shape)));
   }
   return all;
+}
+
+void ObserveCells(const arrow::StringArray& cells, Shape& shape) {
+  json::parser parser;
+  std::string padded;
+  for (int64_t row = 0; row < cells.length(); ++row) {
+    if (cells.IsNull(row)) continue;
+    padded.assign(cells.GetView(row)).append(simdjson::SIMDJSON_PADDING, ' ');
+    std::ignore = Catching([&] {
+      json::document document = parser.iterate(padded.data(), cells.value_length(row), padded.size());
+      return ObserveJson(document.get_value(), shape, 1);
+    });
+  }
 }
 
 Result<std::shared_ptr<arrow::Array>> DecodeCells(const arrow::StringArray& cells, const arrow::Field& field,

@@ -38,6 +38,10 @@ void CheckNull(json::value& value) {
 }  // namespace
 
 Status ObserveJsonObject(json::object object, Shape& shape, int depth) {
+  if (shape.is_map()) {
+    for (json::field entry : object) ARROW_RETURN_NOT_OK(ObserveJson(entry.value(), shape.BeginList(), depth + 1));
+    return Status::OK();
+  }
   shape.BeginObject();
   for (json::field field : object) {
     ARROW_ASSIGN_OR_RAISE(Shape* const child, shape.Field(field.unescaped_key()));
@@ -47,6 +51,7 @@ Status ObserveJsonObject(json::object object, Shape& shape, int depth) {
 }
 
 Status ObserveJson(json::value value, Shape& shape, int depth) {
+  if (shape.is_settled()) return Status::OK();
   if (depth > kMaxNesting) return InvalidInput("a value is nested more than {} deep", kMaxNesting);
   switch (value.type()) {
     case json::json_type::object:

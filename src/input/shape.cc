@@ -120,6 +120,20 @@ void Shape::Declare(std::shared_ptr<arrow::Field> field) {
   if (!declared_) declared_ = std::move(field);
 }
 
+void Shape::Expect(const std::shared_ptr<arrow::DataType>& type) {
+  expected_type_ = type;
+  if (type->id() == arrow::Type::LIST) BeginList().Expect(type->field(0)->type());
+  if (is_map()) BeginList().Expect(static_cast<const arrow::MapType&>(*type).item_type());
+  if (type->id() != arrow::Type::STRUCT) return;
+  for (const auto& field : type->fields()) {
+    positions_.try_emplace(FoldCase(field->name()), fields_.size());
+    fields_.emplace_back().name_ = field->name();
+    fields_.back().Expect(field->type());
+  }
+}
+
+bool Shape::is_map() const { return expected_type_ && expected_type_->id() == arrow::Type::MAP; }
+
 Shape& Shape::BeginList() {
   kinds_ |= kList;
   element_.resize(1);
@@ -151,7 +165,8 @@ Result<Shape*> Shape::Field(std::string_view name) {
 }
 
 Status Shape::Merge(const Shape& other) {
-  Declare(other.declared_);
+  if (is_settled()) return Status::OK();
+  if (!expected_type_) Declare(other.declared_);
   kinds_ |= other.kinds_;
   whole_digits_ = std::max(whole_digits_, other.whole_digits_);
   scale_ = std::max(scale_, other.scale_);
@@ -174,6 +189,7 @@ arrow::FieldVector Shape::Fields(const std::vector<std::string>& key) const {
 }
 
 std::shared_ptr<arrow::DataType> Shape::Type(bool key) const {
+  if (expected_type_) return ExtendedType();
   constexpr uint16_t kNumbers = kInteger | kLongInteger | kFraction | kScientific;
   switch (kinds_) {
     case 0:
@@ -195,6 +211,14 @@ std::shared_ptr<arrow::DataType> Shape::Type(bool key) const {
     default:
       return (kinds_ & ~kNumbers) == 0 ? NumberType(key) : arrow::utf8();
   }
+}
+
+std::shared_ptr<arrow::DataType> Shape::ExtendedType() const {
+  if (is_settled()) return expected_type_;
+  if (expected_type_->id() == arrow::Type::STRUCT) return arrow::struct_(Fields());
+  const auto element = element_[0].Type(/*key=*/false);
+  return is_map() ? arrow::map(static_cast<const arrow::MapType&>(*expected_type_).key_type(), element)
+                  : arrow::list(element);
 }
 
 std::shared_ptr<arrow::DataType> Shape::NumberType(bool key) const {

@@ -24,6 +24,11 @@ class Shape {
   // From a file that has types. The first declaration stands, whatever else is seen.
   void Declare(std::shared_ptr<arrow::Field> field);
 
+  // Starts from a type that a table has. Whatever is seen can then only add fields to its structs.
+  void Expect(const std::shared_ptr<arrow::DataType>& type);
+  bool is_settled() const { return expected_type_ && fields_.empty() && element_.empty(); }  // Nothing can be added.
+  bool is_map() const;  // Its values are then seen as a list's elements are.
+
   Shape& BeginList();  // Gives the shape of the elements.
   void BeginObject();
   // Matches in any case, and fails if the object has had the name already. Valid until the next call.
@@ -53,10 +58,12 @@ class Shape {
   bool TryNumber(std::string_view text);
   Result<size_t> FindOrAdd(std::string_view name);
   std::shared_ptr<arrow::DataType> Type(bool key) const;
+  std::shared_ptr<arrow::DataType> ExtendedType() const;
   std::shared_ptr<arrow::DataType> NumberType(bool key) const;
 
   std::string name_;
   std::shared_ptr<arrow::Field> declared_;
+  std::shared_ptr<arrow::DataType> expected_type_;
   uint16_t kinds_ = 0;
 
   size_t whole_digits_ = 0;

@@ -89,7 +89,14 @@ def test_ctrl_c_cancels_a_compaction(cli, changed):
 
 def test_a_sound_table_passes_the_check(cli, changed):
     assert cli("check", "t").startswith("sound: files 2, rows 3; version 3")
-    assert report(cli, "check", "t") == {"ok": True, "version": 3, "files": 2, "rows": 3, "problems": []}
+    assert report(cli, "check", "t") == {
+        "ok": True,
+        "version": 3,
+        "files": 2,
+        "rows": 3,
+        "unflushed_rows": 0,
+        "problems": [],
+    }
 
 
 def test_a_damaged_index_fails_the_check_until_it_is_repaired(cli, changed):

@@ -4,6 +4,7 @@ import shlex
 import pytest
 
 COMMANDS = ["create", "upsert", "insert", "update", "delete", "get", "scan", "info", "compact", "check", "demo"]
+COMMANDS += ["overwrite", "changes", "history", "alter", "tag", "restore", "vacuum", "adopt"]
 
 
 @pytest.mark.parametrize(
@@ -14,10 +15,10 @@ COMMANDS = ["create", "upsert", "insert", "update", "delete", "get", "scan", "in
         ("get t", "VALUE"),
         ("upsert t", "FILE"),
         ("create t --key id", "--schema or --like"),
-        ("create t --schema 'id int'", "--key"),
+        ("create t --schema 'id int' --order-by id", "--key"),
         ("create t --schema 'id int' --like a.csv --key id", "--like"),
         ("create t --schema 'id int' --key id --format hudi", "'hudi' is not supported"),
-        ("create t --schema 'id int' --key id --mode cow", "'cow' is not supported"),
+        ("create t --schema 'id int' --key id --mode fast", "'fast' is not one of cow|mor"),
         ("create t --schema 'id int' --key id --set oops", "NAME=VALUE"),
         ("create t --schema 'id int' --key id --range 1", "--range"),
         ("upsert t - --writer job", "--batch"),
@@ -25,7 +26,21 @@ COMMANDS = ["create", "upsert", "insert", "update", "delete", "get", "scan", "in
         ("upsert t - --input-format xml", "xml"),
         ("scan t --limit -1", "--limit"),
         ("scan t --where ''", "--where"),
-        ("scan t --version 1", "--version"),
+        ("scan t --version -1", "--version"),
+        ("scan t --version 1 --tag a", "excludes"),
+        ("get t 1 --as-of yesterday", "--as-of"),
+        ("scan t --view fast", "read-optimized"),
+        ("delete t", "FILE or --where"),
+        ("delete t a.csv --where true", "excludes"),
+        ("insert t - --delete-missing", "--delete-missing"),
+        ("changes t", "--from"),
+        ("alter t", "--add"),
+        ("alter t --drop ''", "cannot be empty"),
+        ("tag t", "NAME"),
+        ("tag t a --delete --version 1", "excludes"),
+        ("restore t", "--version"),
+        ("vacuum t --retain 7", "such as 7d"),
+        ("adopt t", "--key"),
         ("scan t --memory lots", "--memory"),
         ("scan t -o out.xlsx", "-o"),
         ("scan t -o out.parquet --output csv", "disagrees"),

@@ -1,9 +1,10 @@
-// The kinds of option that main.cc builds its grammar from. All of it is inline, so that CLI11 is compiled once.
+// The kinds of option that the grammar is built from.
 #pragma once
 
 #include <CLI/CLI.hpp>
 #include <charconv>
 #include <functional>
+#include <limits>
 #include <map>
 #include <optional>
 #include <string>
@@ -49,9 +50,16 @@ inline CLI::Option* AddNumber(CLI::App& command, const std::string& name, const 
   return command.add_option_function<std::string>(name, parse, help)->type_name("N");
 }
 
-template <typename T>
+// For a number from zero up. `Count` is int64_t, or an optional one.
+template <typename Count>
+CLI::Option* AddCount(CLI::App& command, const std::string& name, Count& count, const std::string& help) {
+  return AddNumber(command, name, help, 0, std::numeric_limits<int64_t>::max(), [&count](int64_t n) { count = n; });
+}
+
+// `Chosen` is T, or an optional one.
+template <typename T, typename Chosen>
 CLI::Option* AddChoice(CLI::App& command, const std::string& name, const std::string& help,
-                       const std::map<std::string, T>& choices, std::optional<T>& chosen) {
+                       const std::map<std::string, T>& choices, Chosen& chosen) {
   std::string names;
   for (const auto& choice : choices) names += (names.empty() ? "" : "|") + choice.first;
   const auto parse = [=, &chosen](const std::string& text) {
@@ -59,6 +67,12 @@ CLI::Option* AddChoice(CLI::App& command, const std::string& name, const std::st
     chosen = choices.at(text);
   };
   return command.add_option_function<std::string>(name, parse, help)->type_name(names);
+}
+
+inline CLI::Option* AddMode(CLI::App& command, std::optional<Mode>& mode) {
+  return AddChoice<Mode>(command, "--mode",
+                         "Mark changed rows dead (merge-on-read), or rewrite their files (copy-on-write)",
+                         {{"mor", Mode::kMergeOnRead}, {"cow", Mode::kCopyOnWrite}}, mode);
 }
 
 // For an option of which one value is supported.

@@ -1,0 +1,45 @@
+// The command line's grammar and help. Only this folder and main.cc know CLI11.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "cli/commands.h"
+#include "cli/grammar/option_kinds.h"
+
+namespace lechwe::cli {
+
+struct Grammar {
+  using Action = std::function<Status(const Arguments&)>;
+
+  // Adds a command whose first word is TABLE, unless `takes_table` is false.
+  CLI::App& AddCommand(const std::string& name, const std::string& summary, const std::string& examples,
+                       const Action& action, bool takes_table = true) {
+    CLI::App& command = *app.add_subcommand(name, summary);
+    command.footer("Examples:\n" + examples);
+    command.callback([this, action] { chosen = action; });
+    if (takes_table) AddText(command, "TABLE", arguments.table, "", "The table's folder")->required();
+    return command;
+  }
+
+  void AddJsonReport(CLI::App& command) { command.add_flag("--json", arguments.json, "Print the report as JSON"); }
+
+  void AddInputFormat(CLI::App& command) {
+    AddChoice<FileFormat>(command, "--input-format", "By default the extension tells, or else the first bytes",
+                          {{"csv", FileFormat::kCsv},
+                           {"jsonl", FileFormat::kJsonLines},
+                           {"parquet", FileFormat::kParquet},
+                           {"arrow", FileFormat::kArrow}},
+                          arguments.input_format);
+  }
+
+  CLI::App app{"Keeps a table up to date by primary key, in files that are a plain Delta Lake table.", "lechwe"};
+  Arguments arguments;
+  Action chosen;  // Once the words have been parsed.
+};
+
+void AddWriteCommands(Grammar& grammar);
+void AddReadCommands(Grammar& grammar);
+void AddUpkeepCommands(Grammar& grammar);
+
+}  // namespace lechwe::cli
