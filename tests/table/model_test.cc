@@ -1,6 +1,8 @@
 // Random histories, applied to a table and to a std::map that takes one row at a time. Few keys make writes collide,
-// and a tiny memory budget makes the larger ones stream and spill. Between and during the writes come flushes,
-// compactions, other handles' writes and power cuts. A failure prints its seed and the steps so far.
+// and a tiny memory budget makes the larger ones stream and spill. Among the writes come flushes, compactions, changes
+// of columns, restores, vacuums, other handles' writes and power cuts. A failure prints its seed and the steps so far.
+#include "table/model.h"
+
 #include <arrow/array/array_primitive.h>
 #include <fmt/format.h>
 
@@ -14,69 +16,15 @@
 namespace lechwe {
 namespace {
 
-// A field that is not set is absent from the row. The text "null" is NULL.
-struct Event {
-  int key;
-  std::optional<int> ts;
-  std::array<std::optional<std::string>, 2> values;
-  bool is_delete;
-};
-
-class Model {
- public:
-  struct Entry {
-    bool live = false;
-    std::optional<int> ts;  // Of the row, or of the tombstone.
-    bool wins_ties = false;
-    std::array<std::string, 2> values;
-  };
-
-  explicit Model(bool ordered) : ordered_(ordered) {}
-
-  const std::map<int, Entry>& entries() const { return entries_; }
-  bool IsLive(int key) const { return entries_.contains(key) && entries_.at(key).live; }
-
-  // False if the write must fail.
-  bool Apply(WriteKind kind, bool replace, const Event& event, WriteReport& report) {
-    Entry& entry = entries_[event.key];
-    const bool compares = ordered_ && event.ts && entry.ts;
-    const bool older = compares && *event.ts < *entry.ts;
-    const bool tied = compares && *event.ts == *entry.ts;
-    if (event.is_delete) {
-      if (!entry.live) {
-        ++report.missing;
-        if (ordered_ && event.ts && !older && !tied) entry = {.ts = event.ts};
-      } else if (older) {
-        ++report.stale;
-      } else {
-        ++report.deleted;
-        entry = ordered_ ? Entry{.ts = event.ts ? event.ts : entry.ts, .wins_ties = !event.ts} : Entry{};
-      }
-      return true;
-    }
-    if (kind == (entry.live ? WriteKind::kInsert : WriteKind::kUpdate)) return false;
-    if (kind != WriteKind::kInsert && (older || (tied && entry.wins_ties))) {
-      ++report.stale;
-      return true;
-    }
-    ++(entry.live ? report.updated : report.inserted);
-    if (!entry.live || replace) {
-      if (ordered_ && !event.ts) return false;
-      entry = {.live = true, .values = {"null", "null"}};
-    }
-    if (event.ts) entry.ts = event.ts;
-    for (size_t i = 0; i < entry.values.size(); ++i) entry.values[i] = event.values[i].value_or(entry.values[i]);
-    return true;
-  }
-
- private:
-  bool ordered_;
-  std::map<int, Entry> entries_;
-};
+using test::Event;
+using test::Model;
 
 class ModelTest : public TableTest, public testing::WithParamInterface<int> {
  protected:
-  void TearDown() override { table_ = other_ = nullptr; }
+  void TearDown() override {
+    table_ = other_ = nullptr;
+    EXPECT_FALSE(HasFailure()) << "seed " << GetParam() << ", after:\n" << history_;
+  }
 
   int Below(int end) { return static_cast<int>(random_() % end); }
   bool OneIn(int count) { return Below(count) == 0; }
@@ -147,6 +95,7 @@ class ModelTest : public TableTest, public testing::WithParamInterface<int> {
     const bool careless = OneIn(8);
     std::vector<Event> events;
     Model trial = model_;
+    if (kind == WriteKind::kOverwrite) trial.Clear();
     WriteReport ignored;
     for (int i = 0; i < count; ++i) {
       Event event{.key = i < ascending_until ? i * keys_ / count
@@ -176,7 +125,9 @@ class ModelTest : public TableTest, public testing::WithParamInterface<int> {
 
   // A write that `overtakes` is made in the middle of another.
   void WriteSomething(bool overtakes = false) {
-    const WriteKind kind = OneIn(2) ? WriteKind::kUpsert : static_cast<WriteKind>(Below(4));
+    const WriteKind kind = !overtakes && OneIn(large_ ? 8 : 30) ? WriteKind::kOverwrite
+                           : OneIn(2)                           ? WriteKind::kUpsert
+                                                                : static_cast<WriteKind>(Below(4));
     uses_op_ = kind != WriteKind::kDelete && OneIn(3);
     WriteOptions options{
         .replace = kind != WriteKind::kDelete && OneIn(6), .op_column = uses_op_ ? "op" : "", .commit = OneIn(5)};
@@ -192,7 +143,7 @@ class ModelTest : public TableTest, public testing::WithParamInterface<int> {
     WriteReport expected;
     const auto apply = [&] {
       after = model_;
-      expected = {};
+      expected = {.deleted = kind == WriteKind::kOverwrite ? after.Clear() : 0};
       return std::ranges::all_of(
           events, [&](const Event& event) { return after.Apply(kind, options.replace, event, expected); });
     };
@@ -285,6 +236,87 @@ class ModelTest : public TableTest, public testing::WithParamInterface<int> {
     if (crashes) CutPower();
   }
 
+  void DeleteByCondition() {
+    const int from = Below(keys_);
+    const int to = from + Below(keys_ / 2);
+    std::string condition = fmt::format("id >= {} and id < {}", Spell(from), Spell(to));
+    std::ranges::replace(condition, '"', '\'');
+    history_ += "delete where " + condition + "\n";
+    WriteReport expected;
+    for (int key = from; key < to; ++key) {
+      if (model_.IsLive(key)) model_.Apply(WriteKind::kDelete, false, {.key = key, .is_delete = true}, expected);
+    }
+    ASSERT_EQ(CountsOf(Must(AnyHandle()->DeleteWhere(condition))), CountsOf(expected));
+  }
+
+  // Brings a copy of the rows up to date from the change feed alone, and remembers the version for a restore.
+  void ReplayFeed() {
+    const int64_t version = Must(table_->Flush());
+    history_ += fmt::format("feed from {} to {}\n", replayed_ + 1, version);
+    if (version > replayed_) {
+      const auto feed = Must(Must(table_->Changes({.from = replayed_ + 1, .to = version}))->ToTable());
+      const Lines rows = LinesOf(*Must(feed->SelectColumns({0, 1, 2, 3})));
+      const Lines kinds = LinesOf(*Must(feed->SelectColumns({4})));
+      for (size_t i = 0; i < rows.size(); ++i)
+        copy_[rows[i]] += kinds[i] == "'insert'" || kinds[i] == "'update_postimage'" ? 1 : -1;
+    }
+    std::erase_if(copy_, [](const auto& row) { return row.second == 0; });
+    ASSERT_EQ(copy_, ExpectedCopy());
+    replayed_ = version;
+    past_.insert_or_assign(version, model_);
+  }
+
+  std::map<std::string, int> ExpectedCopy() const {
+    std::map<std::string, int> rows;
+    for (const std::string& line : Expected(0, keys_)) rows[line] = 1;
+    return rows;
+  }
+
+  // The feed has no row for a change of columns.
+  void CopyAfresh(int64_t version) {
+    copy_ = ExpectedCopy();
+    replayed_ = version;
+  }
+
+  void ChangeColumns() {
+    using enum SchemaChange::Kind;
+    history_ += "change columns\n";
+    ReplayFeed();
+    Must(AnyHandle()->Alter({.columns = {{kRename, {"id"}, {}, "other"}, {kAdd, {"c"}, arrow::int8()}}}));
+    Alteration back{.columns = {{kRename, {"other"}, {}, "id"}, {kDrop, {"c"}}}};
+    if (!partitioned_) {
+      back.columns.insert(back.columns.end(), {{kDrop, {"b"}}, {kAdd, {"b"}, arrow::utf8()}});
+      model_.ClearLastColumn();
+    }
+    changed_columns_ = Must(table_->Alter(back));
+    CopyAfresh(changed_columns_);
+  }
+
+  void Restore() {
+    ReplayFeed();
+    const auto [version, model] = *std::next(past_.begin(), Below(static_cast<int>(past_.size())));
+    history_ += fmt::format("restore {}\n", version);
+    const int64_t restored = Must(AnyHandle()->Restore(version)).version;
+    model_ = model;
+    if (version >= changed_columns_) return;
+    changed_columns_ = restored;
+    CopyAfresh(restored);
+  }
+
+  // Of everything but one tagged version.
+  void Vacuum() {
+    ReplayFeed();
+    const int64_t kept = std::next(past_.begin(), Below(static_cast<int>(past_.size())))->first;
+    history_ += fmt::format("vacuum, keeping {}\n", kept);
+    Must(table_->Tag(fmt::format("step{}", step_), kept));
+    const bool crashes = disk_ && OneIn(2);
+    WatchDisk(crashes);
+    Must(AnyHandle()->Vacuum({.retain = std::chrono::milliseconds(0), .force = true}));
+    if (crashes) CutPower();
+    std::erase_if(past_, [&](const auto& entry) { return entry.first != kept; });
+    CopyAfresh(Version());
+  }
+
   // Index files are removed and damaged, and nothing else may be wrong.
   void ExpectSound() {
     for (const auto& problem : Must(table_->Check({.repair = true})).problems) {
@@ -307,6 +339,11 @@ class ModelTest : public TableTest, public testing::WithParamInterface<int> {
   bool uses_op_ = false;
   std::string history_;
 
+  std::map<int64_t, Model> past_;  // By version.
+  std::map<std::string, int> copy_;
+  int64_t replayed_ = 0;
+  int64_t changed_columns_ = 0;
+
   std::shared_ptr<Table> other_;
   std::shared_ptr<test::VolatileStorage> disk_;  // Null on a real one.
   std::mutex mutex_;
@@ -327,17 +364,27 @@ TEST_P(ModelTest, TheTableAgreesWithAMapAfterEveryStep) {
            {"lechwe.index", bloom_ ? "bloom" : "record"},
            {"lechwe.autoCompact", auto_compact_ ? "true" : "false"}},
           partitioned_ ? Lines{"b"} : Lines{},
-          buckets_});
+          buckets_,
+          {},
+          {},
+          "",
+          GetParam() % 6 == 5 ? Mode::kCopyOnWrite : Mode::kMergeOnRead});
   for (step_ = 0; step_ < (large_ ? 10 : 150) && !HasFailure(); ++step_) {
     WriteSomething();
     if (OneIn(large_ ? 3 : 8)) FlushOrCompact();
+    const int rare = Below(large_ ? 10 : 50);
+    if (rare == 0) DeleteByCondition();
+    if (rare == 1) ReplayFeed();
+    if (rare == 2) ChangeColumns();
+    if (rare == 3) Restore();
+    if (rare == 4) Vacuum();
     std::error_code raced;  // With a compaction in the background.
     if (OneIn(20)) std::filesystem::remove_all(folder_ / "_lechwe", raced);
     if (OneIn(large_ ? 8 : 40)) ExpectSound();
     if (OneIn(10)) Reopen();
     if (!HasFailure()) ExpectAgreement();
   }
-  EXPECT_FALSE(HasFailure()) << "seed " << GetParam() << ", after:\n" << history_;
+  if (!HasFailure()) ReplayFeed();
 }
 
 // LECHWE_MODEL_SEEDS asks for a longer run.
