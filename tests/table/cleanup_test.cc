@@ -324,6 +324,36 @@ TEST_F(CleanupTest, ATagThatGetsInBeforeTheHorizonIsKept) {
   EXPECT_EQ(DataFiles(), 2);
 }
 
+TEST_F(CleanupTest, ARestoreThatGetsInBeforeTheHorizonKeepsItsFiles) {
+  CreateOrdered();
+  Rewrite(1, 3);
+  Age(8 * kDay);
+  storage_->before_lock = [&](const std::string& path) {
+    if (path.ends_with("writers.lock")) Must(OtherHandle()->Restore(1));
+  };
+  Must(table_->Vacuum());
+  EXPECT_EQ(LinesOf(OtherHandle()->Scan()), RowOf(1));
+  EXPECT_THAT(OtherHandle()->Restore(2), FailsWith(ErrorKind::kNotFound, "no longer available"));
+}
+
+TEST_F(CleanupTest, ChangeFilesGoWithTheirVersions) {
+  CreateOrdered({{"delta.enableChangeDataFeed", "true"}});
+  Rewrite(1, 3);
+  Age(8 * kDay);
+  Rewrite(4, 4);
+  Must(table_->Vacuum());
+  EXPECT_THAT(Must(storage_->List("_change_data/", "")), SizeIs(2));
+  EXPECT_THAT(LinesOf(table_->Changes({.from = 3})), SizeIs(4));
+}
+
+TEST_F(CleanupTest, ATableThatIsOpenAtAnEarlierVersionRemovesNothing) {
+  CreateOrdered();
+  Rewrite(1, 3);
+  const auto past = Must(Table::Open(folder_.path(), {.version = 2}));
+  EXPECT_THAT(past->Vacuum(kAtOnce), FailsWith(ErrorKind::kInvalidInput, "for reading only"));
+  EXPECT_THAT(past->Erase(Batch("id", "[[1]]")), FailsWith(ErrorKind::kInvalidInput, "for reading only"));
+}
+
 TEST_F(CleanupTest, AVacuumThatStopsAtAnyCallLeavesARightTableAndTheNextFinishes) {
   CreateOrdered({{"delta.checkpointInterval", "3"}});
   Rewrite(1, 4);

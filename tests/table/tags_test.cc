@@ -63,7 +63,7 @@ TEST_F(TagsTest, AVersionThatIsGoneCannotBeTagged) {
   Upsert(R"([[1, 2, "b"]])");
   Upsert(R"([[1, 3, "c"]])");
   std::filesystem::remove(first_file);
-  EXPECT_THAT(table_->Tag("t", 1), FailsWith(ErrorKind::kNotFound, ".parquet is missing"));
+  EXPECT_THAT(table_->Tag("t", 1), FailsWith(ErrorKind::kNotFound, ".parquet has gone"));
   Must(table_->Vacuum(kAtOnce));
   EXPECT_THAT(table_->Tag("t", 0), FailsWith(ErrorKind::kNotFound, "the oldest is 3"));
   EXPECT_EQ(Must(table_->Tag("t", 3)), 3);

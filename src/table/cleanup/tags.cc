@@ -4,6 +4,7 @@
 #include "schema/exact.h"
 #include "schema/names.h"
 #include "table/handle.h"
+#include "table/history/past.h"
 #include "table/new_segments.h"
 
 namespace lechwe {
@@ -47,27 +48,11 @@ Result<bool> CheckTag(const TableView& view, const std::string& name, Version ve
 }
 
 // Another engine's vacuum moves no horizon.
-Status CheckFilesRemain(TableState& state, Version version) {
-  ARROW_ASSIGN_OR_RAISE(const Format::SnapshotPtr snapshot, state.format().LoadVersion(version));
-  const auto check = [&]() -> Status {
-    std::vector<std::string> paths;
-    for (const Segment& segment : snapshot->segments) {
-      paths.push_back(segment.file->path);
-      if (segment.dead) ARROW_RETURN_NOT_OK(segment.dead->bitmap.Get());
-    }
-    const TombstoneStore store = state.TombstoneFiles(*snapshot);
-    ARROW_ASSIGN_OR_RAISE(const Tombstones tombstones, store.Load(snapshot->tombstones, {}));
-    for (const auto& run : tombstones) paths.push_back(store.RunPath(run->id()));
-    for (const std::string& path : paths) {
-      ARROW_ASSIGN_OR_RAISE(const bool exists, state.storage().Exists(path));
-      if (!exists) return Corrupt("{} is missing", path);
-    }
-    return Status::OK();
-  };
-  Status status = check();
-  if (!Is(status, ErrorKind::kCorrupt)) return status;
-  return Error(ErrorKind::kNotFound, "version {} of {} is no longer available: {}", Number(version),
-               state.storage().location(), status.message());
+Status CheckFilesRemain(TableState& state, const Format::SnapshotPtr& newest, Version version) {
+  ARROW_ASSIGN_OR_RAISE(const Format::SnapshotPtr snapshot, LoadRetained(state, newest, version));
+  ARROW_ASSIGN_OR_RAISE(const Tombstones tombstones, state.TombstoneFiles(*snapshot).Load(snapshot->tombstones, {}));
+  for (const auto& run : tombstones) ARROW_RETURN_NOT_OK(run->Get());
+  return Status::OK();
 }
 
 // False if another writer was first.
@@ -83,7 +68,7 @@ Result<int64_t> AddTag(TableState& state, const std::string& name, std::optional
   if (wanted) {
     ARROW_ASSIGN_OR_RAISE(const ViewPtr newest, state.Newest());
     ARROW_ASSIGN_OR_RAISE(const bool present, CheckTag(*newest, name, *wanted));
-    if (!present) ARROW_RETURN_NOT_OK(CheckFilesRemain(state, *wanted));
+    if (!present) ARROW_RETURN_NOT_OK(CheckFilesRemain(state, newest->snapshot, *wanted));
   }
   ARROW_ASSIGN_OR_RAISE(const auto lock, state.LockWriters());
   while (true) {

@@ -61,6 +61,7 @@ std::vector<Segment> SegmentsAfter(const Snapshot& base, const ChangeSet& change
 bool NeedsChangeFiles(const Snapshot& base, const ChangeSet& changes) {
   if (!base.change_feed || changes.operation == Operation::kCompact || changes.operation == Operation::kErase)
     return false;
+  if (changes.operation == Operation::kErase) return false;
   if (changes.restored) return true;
   const auto has_dead = [](const Segment& added) { return added.dead_rows() > 0 && added.live_rows() > 0; };
   const auto is_plain_removal = [&](const ChangeSet::Deaths& deaths) {
