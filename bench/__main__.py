@@ -11,7 +11,10 @@ from pathlib import Path
 
 from bench.datasets import Datasets
 from bench.lab import Lab, WrongAnswer
-from bench.rows import ROWS
+from bench.rows import ROWS as DEFAULT_ROWS
+from bench.spark import upsert_beside_spark
+
+ROWS = {**DEFAULT_ROWS, "spark": upsert_beside_spark}
 
 # With fewer, a batch has no room for its mix of updates, late events and new keys.
 FEWEST_ROWS = 1_000
@@ -19,7 +22,9 @@ FEWEST_ROWS = 1_000
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"the rows to run (default: all): {', '.join(ROWS)}")
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME", help=f"the rows to run (default: all but spark): {', '.join(ROWS)}"
+    )
     parser.add_argument("--check", action="store_true", help="exit with 1 if a target is missed")
     parser.add_argument("--rows", type=int, default=10_000_000, metavar="N", help="the table's size (%(default)s)")
     parser.add_argument("--only-lechwe", action="store_true", help="skip the peers")
@@ -48,7 +53,7 @@ def main() -> int:
     cache.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="tables-", dir=cache) as scratch:
         lab = Lab(options.rows, options.only_lechwe, Datasets(cache), Path(scratch))
-        for name in options.names or ROWS:
+        for name in options.names or DEFAULT_ROWS:
             try:
                 for result in ROWS[name](lab):
                     print(result, flush=True)

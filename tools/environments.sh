@@ -88,6 +88,27 @@ need_peers() {
   install_once "$peers" install_peers
 }
 
+# Spark's Python packages go in a folder of their own, and are used from the peers' Python.
+install_spark() {
+  install_conda "$spark/java" tests/spark/environment.yml
+  PIP_USER=0 "$peers/bin/python" -I -m pip install --quiet --disable-pip-version-check --no-deps \
+    --target "$spark/python" --requirement "$root/tests/spark/requirements.txt"
+  # The machine's own Maven comes first, as it knows the local mirrors and certificates.
+  local maven=(mvn)
+  command -v mvn >/dev/null || maven=(env JAVA_HOME="$spark/java/lib/jvm" "$spark/java/bin/mvn")
+  # Spark brings the other jars that these need.
+  "${maven[@]}" --batch-mode --quiet --update-snapshots --file "$root/tests/spark/pom.xml" \
+    dependency:copy-dependencies -DincludeGroupIds=io.delta,io.unitycatalog -DoutputDirectory="$spark/jars"
+}
+
+# Also sets what tools/spark.py needs.
+need_spark() {
+  need_peers
+  spark=$cache/spark-$({ cat "$root"/tests/spark/{environment.yml,requirements.txt,pom.xml}; echo "$peers"; } | digest)
+  install_once "$spark" install_spark
+  export LECHWE_SPARK=$spark PYTHONPATH=$spark/python${PYTHONPATH:+:$PYTHONPATH}
+}
+
 need_linters() {
   linters=$cache/linters-$(conda_pins environment-lint.yml | digest)
   install_once "$linters" install_conda "$linters" environment-lint.yml

@@ -1,0 +1,22 @@
+<!-- Builds nothing: Maven only copies Delta Lake's jars. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>lechwe</groupId>
+  <artifactId>spark-jars</artifactId>
+  <version>1</version>
+  <dependencies>
+    <dependency>
+      <groupId>io.delta</groupId>
+      <artifactId>delta-spark_4.2_2.13</artifactId>
+      <version>4.4.1</version>
+    </dependency>
+  </dependencies>
+  <build>
+    <plugins>
+      <plugin>
+        <artifactId>maven-dependency-plugin</artifactId>
+        <version>3.8.1</version>
+      </plugin>
+    </plugins>
+  </build>
+</project>
