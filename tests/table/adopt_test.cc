@@ -179,6 +179,7 @@ TEST_F(AdoptTest, WritesNeedAKeyAndAnOrderValueThoughTheSchemaAllowsNull) {
       EXPECT_THAT(Try(kind, "", R"([[null,1,"x"]])"), FailsWith(ErrorKind::kInvalidInput, "NULL"));
       EXPECT_THAT(Try(kind, "", R"([[2,null,"x"]])"), FailsWith(ErrorKind::kInvalidInput, "NULL"));
       EXPECT_THAT(Try(kind, "ts,a", R"([[1,"x"]])"), FailsWith(ErrorKind::kInvalidInput, "id"));
+      EXPECT_THAT(Try(kind, "id,a", R"([[2,"x"]])"), FailsWith(ErrorKind::kInvalidInput, "ts"));
       EXPECT_THAT(table_->Write(kind, Row{table_->schema(), {Value(), 1, Value()}}),
                   FailsWith(ErrorKind::kInvalidInput, "NULL"));
     }
@@ -302,6 +303,47 @@ TEST_F(AdoptTest, ACompactionThatAnotherEngineOvertakesChangesNoAnswer) {
   });
   Must(table_->Compact());
   EXPECT_EQ(Get({1}), "1,1,'new'");
+}
+
+TEST_F(AdoptTest, ARewriteOfAnOlderFileDoesNotMakeItsDuplicatesWin) {
+  CreateForeign(/*vectors=*/false);
+  Append(R"([[1,1,"old"],[7,1,"g"]])");
+  Append(R"([[1,1,"new"],[2,1,"old"]])");
+  Append(R"([[2,1,"new"]])");
+  Append(R"([[3,1,"c"]])");
+  Adopt({.key = {"id"}});
+  EXPECT_EQ(Delete("id", "[[7]]"), "deleted 1");
+  Reopen();
+  EXPECT_THAT((Lines{Get({1}), Get({2})}), ElementsAre("1,1,'new'", "2,1,'new'"));
+  EXPECT_EQ(Scan().size(), 5);
+
+  Adopt({.remove_duplicates = true});
+  EXPECT_THAT(Scan(), ElementsAre("1,1,'new'", "2,1,'new'", "3,1,'c'"));
+  EXPECT_THAT(Files(".bin"), IsEmpty());
+}
+
+TEST_F(AdoptTest, ALaterNullKeyIsAnErrorUntilItsRowIsDeleted) {
+  CreateForeign();
+  Adopt();
+  Append(R"([[0,1,"zero"],[null,9,"null"]])");
+  EXPECT_THAT(table_->Get(std::vector<Value>{0}),
+              FailsWith(ErrorKind::kCorrupt, "other-0.parquet holds NULL in column 'id'"));
+  EXPECT_THAT(table_->Compact(), FailsWith(ErrorKind::kInvalidInput, "other-0.parquet, row 2"));
+  EXPECT_EQ(Scan().size(), 2);
+  EXPECT_EQ(Must(table_->DeleteWhere("id is null")).deleted, 1);
+  Must(table_->Compact());
+  EXPECT_EQ(Get({0}), "0,1,'zero'");
+  Delete("id", "[[0]]");
+  EXPECT_EQ(Upsert(R"([[0,2,"again"]])"), "inserted 1");  // The NULL key left no tombstone.
+}
+
+TEST_F(AdoptTest, ATableThatLechweMadeWithoutAKeyMayHoldDuplicates) {
+  Create({arrow::field("id", arrow::int64()), arrow::field("a", arrow::utf8())}, {});
+  Must(Try(WriteKind::kInsert, "", R"([[2,"b"],[1,"old"],[1,"new"]])"));
+  EXPECT_EQ(Must(TryAdopt({.key = {"id"}})).duplicate_rows, 1);
+  EXPECT_EQ(Get({1}), "1,'new'");  // Through the handle from before.
+  Upsert(R"([[1,"one"]])");
+  EXPECT_THAT(Scan(), ElementsAre("1,'one'", "2,'b'"));
 }
 
 TEST_F(AdoptTest, ATableWithoutAKeyIsCompactedOnlyWhenAsked) {

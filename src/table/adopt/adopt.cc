@@ -11,6 +11,7 @@
 #include "base/memory.h"
 #include "base/parallel.h"
 #include "lechwe/table.h"
+#include "schema/names.h"
 #include "schema/settings.h"
 #include "segment/reader.h"
 #include "table/adopt/parquet_folder.h"
@@ -56,13 +57,7 @@ Result<DefinitionPtr> KeyedDefinition(const Snapshot& snapshot, const AdoptOptio
     ARROW_RETURN_NOT_OK(
         At("order column", JoinColumns(*table.schema, {options.order_by}).Value(&properties[kOrderProperty])));
   }
-  if (options.sole_writer && !table.log.enabled) {
-    if (snapshot.copy_on_write || snapshot.append_only) {
-      return Error(ErrorKind::kUnsupported, "the table {}, so it cannot have the write-ahead log of a sole writer",
-                   snapshot.copy_on_write ? "is copy-on-write" : "is append-only");
-    }
-    properties[kLogProperty] = "true";
-  }
+  if (options.sole_writer && !table.log.enabled) properties[kLogProperty] = "true";
   std::vector<std::string> partition_by;
   for (const int column : table.partition) partition_by.push_back(table.schema->field(column)->name());
   const Result<DefinitionPtr> defined = DefineTable(table.id, table.schema, std::move(properties), partition_by);
@@ -179,6 +174,13 @@ class Adoption {
                                             before.copy_on_write ? "copy-on-write" : "merge-on-read"));
       report_.changes.push_back(fmt::format("Build an index in {}.", state_.format().index_folder()));
       if (keyed.auto_compact) report_.changes.emplace_back("Let Lechwe compact the table when it writes to it.");
+      const auto vacuums = keyed.properties.find(kAutoVacuumProperty);
+      if (vacuums == keyed.properties.end() || !SameName(vacuums->second, "false")) {
+        report_.changes.push_back(
+            fmt::format("Let Lechwe vacuum the table when it writes to it, which removes the versions past its "
+                        "retention. {}=false prevents that.",
+                        kAutoVacuumProperty));
+      }
     }
     if (keyed.log.enabled && !before.definition->log.enabled) {
       report_.changes.emplace_back("Give the table a write-ahead log. No other engine should write to it.");

@@ -1,5 +1,6 @@
 #include "table/upkeep/live_rows.h"
 
+#include <arrow/array/array_base.h>
 #include <arrow/record_batch.h>
 
 #include <algorithm>
@@ -74,6 +75,20 @@ std::vector<int> KeyAndOrderColumns(const TableDefinition& table) {
   std::vector<int> columns = table.key;
   if (table.order) columns.push_back(*table.order);
   return columns;
+}
+
+Status DropRowsWithNulls(const TableView& view, Vec<RowAddress>& addresses) {
+  Vec<RowAddress> kept;
+  for (std::span<const RowAddress> rest = addresses; !rest.empty();) {
+    const std::span<const RowAddress> taken = rest;
+    ARROW_ASSIGN_OR_RAISE(const auto batch, TakeBatch(view, KeyAndOrderColumns(view.definition()), rest));
+    for (int64_t row = 0; row < batch->num_rows(); ++row) {
+      if (std::ranges::none_of(batch->columns(), [&](const auto& column) { return column->IsNull(row); }))
+        kept.push_back(taken[row]);
+    }
+  }
+  addresses = std::move(kept);
+  return Status::OK();
 }
 
 Result<Keys> ReadKeys(const TableView& view, std::span<const RowAddress> addresses) {

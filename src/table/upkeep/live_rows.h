@@ -41,6 +41,9 @@ struct RowKeys {
 
 std::vector<int> KeyAndOrderColumns(const TableDefinition& table);
 
+// Drops the rows that have NULL as a key or order value, as another engine's may.
+Status DropRowsWithNulls(const TableView& view, Vec<RowAddress>& addresses);
+
 Result<Keys> ReadKeys(const TableView& view, std::span<const RowAddress> addresses);
 Result<RowKeys> ReadKeysAndOrders(const TableView& view, std::span<const RowAddress> addresses);
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <functional>
 #include <vector>
 
 #include "base/memory.h"
@@ -26,25 +27,33 @@ CacheKey FindingOf(const TableView& view, const Segment& segment) {
           static_cast<uint64_t>(view.snapshot->version) / kVersionsPerFinding};
 }
 
-Result<bool> IsPinned(const TableView& view, const Segment& segment) {
+// Looks up the live keys of a segment, some at a time, for as long as `take` gives true. False if that stopped it, or a
+// NULL key did.
+Result<bool> LookUpKeys(const TableView& view, const Segment& segment,
+                        const std::function<bool(const KeyStates&, size_t count)>& take) {
   const TableDefinition& table = view.definition();
   const TableView alone = ViewOfSegments(view, {segment});
   LiveRows live(alone.snapshot->segments);
   while (true) {
     ARROW_ASSIGN_OR_RAISE(const Vec<RowAddress> addresses, live.Next(kKeysAtOnce));
-    if (addresses.empty()) return false;
+    if (addresses.empty()) return true;
     for (std::span<const RowAddress> rest = addresses; !rest.empty();) {
       ARROW_ASSIGN_OR_RAISE(const auto batch, TakeBatch(alone, table.key, rest));
-      // A copy must have a key in every row.
-      if (std::ranges::any_of(batch->columns(), &arrow::Array::null_count)) return true;
+      if (std::ranges::any_of(batch->columns(), &arrow::Array::null_count)) return false;
       const Keys keys = EncodeKeys(batch->columns());
       const std::array batches{keys.view()};
       ARROW_ASSIGN_OR_RAISE(const Vec<RowRef> sorted, SortKeys(batches));
       KeyStates states(table, sorted.size());
       ARROW_RETURN_NOT_OK(view.keys->FindAll(GatherKeys(batches, sorted).view(), states));
-      if (!states.duplicates().empty()) return true;
+      if (!take(states, sorted.size())) return false;
     }
   }
+}
+
+Result<bool> IsPinned(const TableView& view, const Segment& segment) {
+  const auto each_has_one_row = [](const KeyStates& states, size_t /*count*/) { return states.duplicates().empty(); };
+  ARROW_ASSIGN_OR_RAISE(const bool is_free, LookUpKeys(view, segment, each_has_one_row));
+  return !is_free;
 }
 
 }  // namespace
@@ -70,6 +79,25 @@ Result<bool> FindPinned(const TableView& view, const CompactionJob& job) {
     return Status::OK();
   }));
   return any.load();
+}
+
+Status KeepWinnersNewer(const TableView& view, std::map<size_t, Segment>& copied) {
+  if (!MayHaveDuplicates(view)) return Status::OK();
+  // Those that it adds come later in the map, so the loop gets to them too.
+  for (const auto& [position, segment] : copied) {
+    const auto add_winners = [&](const KeyStates& states, size_t count) {
+      for (size_t i = 0; i < count && !states.duplicates().empty(); ++i) {
+        const uint32_t winner = states.address(i).segment;
+        if (winner > position && winner != KeyStates::kAbsent)
+          copied.try_emplace(winner, view.snapshot->segments[winner]);
+      }
+      return true;
+    };
+    // Where a file cannot be indexed, a get has no answer to keep, and the write may be the remedy.
+    const Status status = LookUpKeys(view, segment, add_winners).status();
+    if (!Is(status, ErrorKind::kCorrupt)) ARROW_RETURN_NOT_OK(status);
+  }
+  return Status::OK();
 }
 
 bool WasPinned(const TableView& view, const Segment& segment) {

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "index/sort.h"
 #include "table/upkeep/live_rows.h"
+#include "table/upkeep/pinned.h"
 #include "table/write/checks.h"
 #include "table/write/draft.h"
 
@@ -32,8 +33,10 @@ Status Draft::DeleteRows(const Bitmaps& rows) {
   const TableView view = ViewOfSegments(*base_, std::move(doomed));
   LiveRows live(view.snapshot->segments);
   while (true) {
-    ARROW_ASSIGN_OR_RAISE(const Vec<RowAddress> addresses, live.Next(MemoryBudget() / kBytesPerTombstone));
+    ARROW_ASSIGN_OR_RAISE(Vec<RowAddress> addresses, live.Next(MemoryBudget() / kBytesPerTombstone));
     if (addresses.empty()) return Status::OK();
+    if (MayHaveDuplicates(*base_)) ARROW_RETURN_NOT_OK(DropRowsWithNulls(view, addresses));
+    if (addresses.empty()) continue;
     ARROW_ASSIGN_OR_RAISE(const RowKeys removed, ReadKeysAndOrders(view, addresses));
     ARROW_ASSIGN_OR_RAISE(const Vec<RowRef> sorted, SortKeys(std::array{removed.keys.view()}));
     const Resolution resolution{.tombstone_keys = GatherKeys(std::array{removed.keys.view()}, sorted),

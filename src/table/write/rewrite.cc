@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <atomic>
+#include <map>
 #include <utility>
 
 #include "base/memory.h"
 #include "segment/reader.h"
 #include "table/read/get.h"
 #include "table/upkeep/copies.h"
+#include "table/upkeep/pinned.h"
 
 namespace lechwe {
 namespace {
@@ -52,7 +54,14 @@ Status RewritePartlyDeadFiles(const TableView& base, NewSegments& files, ChangeS
     if (!dead || dead->count == 0 || dead->count == file->rows) return;
     inputs.push_back({file, std::exchange(dead, std::make_shared<const DeadRows>(EveryRow(*file)))});
   };
-  for (ChangeSet::Deaths& deaths : changes.deaths) take(base.snapshot->segments[deaths.segment].file, deaths.dead);
+  std::map<size_t, Segment> copied;
+  for (const auto& [position, dead] : changes.deaths) copied[position] = {base.snapshot->segments[position].file, dead};
+  ARROW_RETURN_NOT_OK(KeepWinnersNewer(base, copied));
+  changes.deaths.clear();
+  for (const auto& [position, segment] : copied) {
+    if (segment.live_rows() > 0) inputs.push_back(segment);
+    changes.deaths.push_back({position, std::make_shared<const DeadRows>(EveryRow(*segment.file))});
+  }
   for (Segment& added : changes.added) take(added.file, added.dead);
 
   std::vector<std::vector<Segment>> outputs(inputs.size());
