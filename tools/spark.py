@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 
-def start_spark(scratch: Path, memory: str = "1g") -> Any:
+def start_spark(scratch: Path, memory: str = "1g", java_options: str = "") -> Any:
     from pyspark.sql import SparkSession  # Only some of ./dev's commands install it.
 
     installed = Path(os.environ["LECHWE_SPARK"])
@@ -20,6 +20,7 @@ def start_spark(scratch: Path, memory: str = "1g") -> Any:
         "spark.driver.host": "127.0.0.1",
         "spark.driver.memory": memory,
         "spark.driver.extraClassPath": str(installed / "jars/*"),
+        "spark.driver.extraJavaOptions": java_options,
         "spark.local.dir": str(scratch),
         "spark.sql.warehouse.dir": str(scratch / "warehouse"),
         "spark.ui.enabled": "false",

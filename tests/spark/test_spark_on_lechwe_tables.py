@@ -95,7 +95,7 @@ def test_lechwe_goes_on_after_spark_merges_optimizes_restores_and_vacuums(shared
     table.delete([{"id": 9, "ts": 5}], commit=True)
 
     shared.sql(
-        "merge into $t t using (values (1, 2, 'spark'), (4, 2, 'spark')) s(id, ts, v) on t.id = s.id "
+        "merge into $t t using (select col1 id, 2 ts, 'spark' v from values (1), (4)) s on t.id = s.id "
         "when matched then update set * when not matched then insert *"
     )
     assert upsert(table, (1, 1, "late"), (4, 3, "ours")).stale == 1
