@@ -65,6 +65,14 @@ nb::tuple Vacuum(const Handle& handle, const std::optional<std::string>& retain,
   return nb::make_tuple(TextsWithPaths(report.removed), report.bytes, report.oldest_version);
 }
 
+nb::tuple Erase(Handle& handle, nb::handle items, bool resident) {
+  const auto table = handle.Opened();
+  Interruption interruption;
+  auto source = SourceOf(items, resident, *handle.KeyColumns(), OtherColumns::kIgnore, interruption);
+  const EraseReport report = interruption.Finish(WithoutGil([&] { return table->Erase(std::move(source)); }));
+  return nb::make_tuple(report.rows, report.files_rewritten, report.files_removed, report.version);
+}
+
 }  // namespace
 
 void DefineHistory(nb::class_<Handle>& handle) {
@@ -75,6 +83,7 @@ void DefineHistory(nb::class_<Handle>& handle) {
   handle.def("_delete_tag", &DeleteTag);
   handle.def("_restore", &Restore);
   handle.def("_vacuum", &Vacuum, "retain"_a.none(), "dry_run"_a, "force"_a);
+  handle.def("_erase", &Erase);
 }
 
 }  // namespace lechwe::python

@@ -117,4 +117,18 @@ Status Vacuum(const Arguments& arguments) {
                            Megabytes(report.bytes), report.oldest_version, DescribeSeconds(watch.seconds())));
 }
 
+Status Erase(const Arguments& arguments) {
+  const Stopwatch watch;
+  ARROW_ASSIGN_OR_RAISE(const auto table, Table::Open(arguments.table));
+  ARROW_ASSIGN_OR_RAISE(const Input keys, Input::Open(arguments.files, {.format = arguments.input_format,
+                                                                        .memory_bytes = MemoryBudget() / 8}));
+  ARROW_ASSIGN_OR_RAISE(const EraseReport report, table->Erase(keys.Read(table->schema())));
+  return PrintReport(arguments, watch,
+                     fmt::format("erased: live rows {}, files rewritten {}, files removed {}", report.rows,
+                                 report.files_rewritten, report.files_removed),
+                     fmt::format(R"("rows":{},"files_rewritten":{},"files_removed":{},)", report.rows,
+                                 report.files_rewritten, report.files_removed),
+                     report.version);
+}
+
 }  // namespace lechwe::cli

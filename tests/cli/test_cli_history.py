@@ -122,6 +122,15 @@ def test_vacuum_needs_force_for_a_short_retention(cli, changed):
     assert cli.rows() == [(9, 1, None, None)]
 
 
+def test_erase_is_blocked_by_a_tag(cli, changed):
+    cli("tag", "t", "audit")
+    assert "audit" in cli("erase", "t", "-", stdin="id\n1\n", code=1)
+    cli("tag", "t", "audit", "--delete")
+    assert report(cli, "erase", "t", "-", stdin="id\n1\n")["rows"] == 1
+    assert cli.rows() == FIRST[1:]
+    assert {key for file in Path("t").glob("*.parquet") for key in pq.read_table(file)["id"].to_pylist()} == {2}
+
+
 def test_adopt_gives_a_folder_of_parquet_files_a_key(cli):
     os.mkdir("t")
     pq.write_table(pa.table({"id": [1, 2, 2], "ts": [1, 5, 3]}), "t/a.parquet")

@@ -4,7 +4,7 @@ import shlex
 import pytest
 
 COMMANDS = ["create", "upsert", "insert", "update", "delete", "get", "scan", "info", "compact", "check", "demo"]
-COMMANDS += ["overwrite", "changes", "history", "alter", "tag", "restore", "vacuum", "adopt"]
+COMMANDS += ["overwrite", "changes", "history", "alter", "tag", "restore", "vacuum", "adopt", "erase"]
 
 
 @pytest.mark.parametrize(
@@ -41,6 +41,7 @@ COMMANDS += ["overwrite", "changes", "history", "alter", "tag", "restore", "vacu
         ("restore t", "--version"),
         ("vacuum t --retain 7", "such as 7d"),
         ("adopt t", "--key"),
+        ("erase t", "FILE"),
         ("scan t --memory lots", "--memory"),
         ("scan t -o out.xlsx", "-o"),
         ("scan t -o out.parquet --output csv", "disagrees"),

@@ -169,6 +169,13 @@ def test_a_bad_retention_is_refused(table, retain, message):
         table.vacuum(retain)
 
 
+def test_erase_takes_keys_and_gives_up_the_past(table, tmp_path):
+    table.insert({"id": 3, "v": "stays"})
+    assert table.erase([1, 2]).rows == 1
+    assert scanned(table) == [(3, "stays")]
+    assert {v for file in tmp_path.glob("*.parquet") for v in pq.read_table(file)["v"].to_pylist()} == {"stays"}
+
+
 def test_adopt_reports_duplicates_and_removes_them_when_asked(tmp_path):
     write_deltalake(tmp_path, pa.table({"id": [1, 2, 2], "ts": [1, 5, 3]}))
     report = lechwe.adopt(tmp_path, "id", order_by="ts", dry_run=True)

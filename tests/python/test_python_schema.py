@@ -120,7 +120,7 @@ NOON = dt.datetime(2024, 3, 1, 12)
 )
 @pytest.mark.parametrize("form", [list, lambda rows: pd.DataFrame(rows, dtype=object)], ids=["dicts", "pandas"])
 def test_a_new_column_gets_the_type_of_its_values(tmp_path, form, values, type, stored):
-    table = lechwe.create(tmp_path, "id int, seen timestamp", key="id")
+    table = lechwe.create(tmp_path, "id int, seen timestamp", key="id")  # Only alter can bring the first timestamp.
     table.upsert(form([{"id": i, "new": value} for i, value in enumerate(values)]), add_columns=True)
     assert table.info().columns["new"] == type
     assert [table.get(i)["new"] for i in range(len(values))] == (stored or values)

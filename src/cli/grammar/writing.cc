@@ -120,6 +120,14 @@ void AddAdopt(Grammar& grammar) {
   grammar.AddJsonReport(command);
 }
 
+void AddErase(Grammar& grammar) {
+  CLI::App& command = grammar.AddCommand("erase", "Remove keys for good, and with them all versions so far",
+                                         "  printf 'id\\n42\\n' | lechwe erase lake/customers -", Erase);
+  AddFiles(grammar, command)->required();
+  grammar.AddInputFormat(command);
+  grammar.AddJsonReport(command);
+}
+
 }  // namespace
 
 void AddWriteCommands(Grammar& grammar) {
@@ -137,6 +145,7 @@ void AddWriteCommands(Grammar& grammar) {
            "  lechwe overwrite lake/orders export.parquet\n"
            "  lechwe overwrite lake/events yesterday.csv --partitions");
   AddAdopt(grammar);
+  AddErase(grammar);
 }
 
 }  // namespace lechwe::cli
