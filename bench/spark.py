@@ -16,7 +16,7 @@ from bench.systems import KEY, LECHWE, ORDER
 from tools.spark import start_spark
 
 WARM_UPS = 2
-REPEATS = 3
+REPEATS = 2  # Each takes Spark some fifteen seconds.
 
 
 def merge(folder: Path, source: Path, batches: list[Path]) -> list[float]:

@@ -15,7 +15,7 @@ def start_spark(scratch: Path, memory: str = "1g", java_options: str = "") -> An
         SPARK_LOCAL_IP="127.0.0.1",
     )
     cores = len(os.sched_getaffinity(0))
-    settings = {
+    settings: dict[str, Any] = {
         "spark.master": f"local[{cores}]",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.memory": memory,
