@@ -98,6 +98,7 @@ TEST_F(AdoptTest, ATableGetsAKeyAndKeepsItsFiles) {
   const AdoptReport report = Adopt({.key = {"ID"}, .order_by = "ts"});
   EXPECT_EQ(std::tuple(report.files, report.rows, report.duplicate_keys, report.version), std::tuple(2, 3, 0, 3));
   EXPECT_THAT(report.changes, Contains(HasSubstr("the key (id) and the order column ts")));
+  EXPECT_THAT(report.changes, testing::Each(testing::Not(HasSubstr("vacuum"))));
   EXPECT_EQ(Files(".parquet"), files);
   EXPECT_EQ(Files(".run").size(), 2);
   EXPECT_EQ(ForeignFiles(), 0);

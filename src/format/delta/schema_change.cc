@@ -30,6 +30,7 @@ const std::string& NameOf(const Json& field) { return field.at("name").get_ref<c
 Json* FieldsOf(Json& type) { return type.contains("fields") ? &type.at("fields") : nullptr; }
 
 Json::iterator FindField(Json& fields, std::string_view name) {
+  // NOLINTNEXTLINE(modernize-use-ranges): the library's iterators are not those of a range.
   return std::find_if(fields.begin(), fields.end(), [&](const Json& field) { return SameName(NameOf(field), name); });
 }
 

@@ -57,6 +57,8 @@ Result<DefinitionPtr> KeyedDefinition(const Snapshot& snapshot, const AdoptOptio
     ARROW_RETURN_NOT_OK(
         At("order column", JoinColumns(*table.schema, {options.order_by}).Value(&properties[kOrderProperty])));
   }
+  // The history of a table that others write is theirs to give up.
+  if (table.key.empty() && !options.sole_writer) properties.emplace(kAutoVacuumProperty, "false");
   if (options.sole_writer && !table.log.enabled) properties[kLogProperty] = "true";
   std::vector<std::string> partition_by;
   for (const int column : table.partition) partition_by.push_back(table.schema->field(column)->name());

@@ -19,6 +19,7 @@
 #include "table/upkeep/pinned.h"
 #include "table/upkeep/row_order.h"
 #include "table/upkeep/survey.h"
+#include "table/write/deaths.h"
 
 namespace lechwe {
 namespace {
@@ -156,10 +157,10 @@ class Compaction {
       if (position != positions.end()) changes.deaths.push_back({position->second, all});
       if (now.dead == input.dead) continue;
       if (!output_index_ || newest.copy_on_write) return false;  // The copies cannot be found, or cannot be marked.
-      ARROW_ASSIGN_OR_RAISE(const roaring::Roaring before, DeadRowsOf(input));
-      ARROW_ASSIGN_OR_RAISE(const roaring::Roaring after, DeadRowsOf(now));
-      if (!before.isSubset(after)) return false;  // Another engine restored an old version.
-      for (const uint32_t row : after - before) {
+      ARROW_ASSIGN_OR_RAISE(const roaring::Roaring* before, DeadBitmap(input));
+      ARROW_ASSIGN_OR_RAISE(const roaring::Roaring* after, DeadBitmap(now));
+      if (!before->isSubset(*after)) return false;  // Another engine restored an old version.
+      for (const uint32_t row : *after - *before) {
         died.push_back({row, position_in_base});
         if (died.size() == kKilledAtOnce) ARROW_RETURN_NOT_OK(KillCopies(std::exchange(died, {})));
       }
@@ -196,8 +197,8 @@ class Compaction {
       deaths[states.address(i).segment].add(states.address(i).row);
     }
     for (auto& [output, rows] : deaths) {
-      ARROW_ASSIGN_OR_RAISE(const roaring::Roaring earlier, DeadRowsOf(outputs_[output]));
-      outputs_[output].dead = std::make_shared<const DeadRows>(rows | earlier);
+      ARROW_ASSIGN_OR_RAISE(const roaring::Roaring* earlier, DeadBitmap(outputs_[output]));
+      outputs_[output].dead = std::make_shared<const DeadRows>(rows | *earlier);
     }
     return Status::OK();
   }

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "table/read/get.h"
+#include "table/write/deaths.h"
 
 namespace lechwe {
 namespace {
@@ -40,20 +41,12 @@ roaring::Roaring EveryRow(const SegmentFile& file) {
   return rows;
 }
 
-Result<roaring::Roaring> DeadRowsOf(const Segment& segment) {
-  if (!segment.dead) return roaring::Roaring();
-  ARROW_ASSIGN_OR_RAISE(const roaring::Roaring* dead, segment.dead->bitmap.Get());
-  return *dead;
-}
-
 Result<Vec<RowAddress>> LiveRows::Next(size_t most) {
   Vec<RowAddress> addresses;
   while (addresses.size() < most) {
     if (rest_.isEmpty()) {
       if (opened_ == segments_.size()) break;
-      const Segment& segment = segments_[opened_++];
-      ARROW_ASSIGN_OR_RAISE(const roaring::Roaring dead, DeadRowsOf(segment));
-      rest_ = EveryRow(*segment.file) - dead;
+      ARROW_ASSIGN_OR_RAISE(rest_, LiveBitmap(segments_[opened_++]));
       continue;
     }
     Vec<uint32_t> rows(std::min<size_t>(rest_.cardinality(), most - addresses.size()));

@@ -16,7 +16,6 @@ namespace lechwe {
 TableView ViewOfSegments(const TableView& table, std::vector<Segment> segments);
 
 roaring::Roaring EveryRow(const SegmentFile& file);
-Result<roaring::Roaring> DeadRowsOf(const Segment& segment);
 
 // The addresses of live rows, in the order in which they are stored. Gives fewer than are asked for only at the end.
 class LiveRows final : public AddressStream {
