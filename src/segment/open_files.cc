@@ -52,11 +52,11 @@ class OpenFiles {
     return found == files_.end() ? nullptr : found->second;
   }
 
-  void Add(CacheId id, FilePtr file) {
+  void Add(CacheId id, const FilePtr& file) {
     Files::node_type oldest;  // Closed after the lock is released.
     const std::scoped_lock lock(mutex_);
     oldest = files_.extract(std::exchange(turns_[added_++ % turns_.size()], id));
-    files_.try_emplace(id, std::move(file));
+    files_.try_emplace(id, file);
   }
 
   void Remove(CacheId id) {

@@ -76,7 +76,7 @@ class Copier {
   // that is read-only cannot give, the copy rebuilds any that it lacks.
   Result<ViewPtr> CopyIndexOfNewest(TableState& state) {
     const auto lock = state.LockCompaction(true);
-    ARROW_ASSIGN_OR_RAISE(const ViewPtr view, state.Newest());
+    ARROW_ASSIGN_OR_RAISE(ViewPtr view, state.Newest());
     if (!view->index) return view;
     ARROW_ASSIGN_OR_RAISE(const std::vector<std::string> paths, view->index->ListFiles(view->snapshot->segments));
     FilesToCopy files;

@@ -13,6 +13,7 @@
 #include "table/read/get.h"
 #include "table/read/scan.h"
 #include "table/realtime/flush.h"
+#include "table/surroundings.h"
 #include "table/upkeep/compact.h"
 #include "table/write/delete_where.h"
 #include "table/write/write.h"
@@ -37,6 +38,7 @@ Result<Table::Handle*> Table::Live() const {
 Result<std::shared_ptr<Table>> Table::Create(const std::string& location, const std::shared_ptr<arrow::Schema>& schema,
                                              const CreateOptions& options) {
   ARROW_ASSIGN_OR_RAISE(const auto storage, OpenStorage(location));
+  ARROW_RETURN_NOT_OK(CheckNotInPartition(location));
   ARROW_ASSIGN_OR_RAISE(auto state, Catching([&] { return TableState::Create(storage, *schema, options); }));
   return std::make_shared<Table>(std::move(state));
 }

@@ -134,8 +134,8 @@ TEST_F(SchemaChangeTest, WhatCannotBeDoneIsRefusedWithItsCause) {
   EXPECT_THAT(TrySet({{"delta.columnMapping.mode", "id"}}), FailsWith(ErrorKind::kUnsupported, "from none to name"));
 }
 
-TEST_F(SchemaChangeTest, OnlyAnAlterationRaisesTheProtocol) {
-  CreatePoints();
+TEST_F(SchemaChangeTest, OnlyAnAlterationRaisesTheProtocolOfATableThatOthersMayWrite) {
+  CreatePoints({{"lechwe.log", "false"}});
   const SchemaChange zoneless{Kind::kAdd, {"at"}, arrow::timestamp(arrow::TimeUnit::MICRO)};
   EXPECT_THAT(TryChange({zoneless}, Operation::kUpsert), FailsWith(ErrorKind::kUnsupported, "timestampNtz"));
   Change({zoneless});

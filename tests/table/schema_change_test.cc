@@ -132,6 +132,21 @@ TEST_F(SchemaChangeTest, ColumnsThatAnyBatchBringsComeWithTheRowsInOneCommit) {
   EXPECT_THAT(Must(table_->Check()).problems, testing::IsEmpty());
 }
 
+TEST_F(SchemaChangeTest, AWriteTurnsOnWhatItsNewColumnsNeed) {
+  const arrow::FieldVector fields{id_, field("seen at", arrow::timestamp(arrow::TimeUnit::MICRO))};
+  Upsert("id,a", R"([[1, "kept"]])", {.commit = true});
+  Must(table_->Upsert(BatchOf(fields, R"([[1, "2024-03-01"]])"), {.add_columns = true}));
+  Reopen();
+  EXPECT_EQ(Scan({.columns = {"a"}, .where = "\"seen at\" = '2024-03-01'"}), Lines{"'kept'"});
+}
+
+TEST_F(SchemaChangeTest, AFollowerIsToldOfAColumnThatIsDroppedAndAddedAgain) {
+  const auto feed = Must(table_->Changes({.from = 1, .to = 2, .follow = [] { return true; }}));
+  Must(Change({{kDrop, {"b"}}, {kAdd, {"b"}, arrow::utf8()}}));
+  Upsert("id,b", R"([[1, "new"]])", {.commit = true});
+  EXPECT_THAT(feed->ToTable(), FailsWith(ErrorKind::kUnsupported, "columns changed"));
+}
+
 TEST_F(SchemaChangeTest, TwoWritersThatAddColumnsAtOnceBothSucceed) {
   const auto other = [&] {
     Must(OtherHandle()->Upsert(BatchOf({id_, field("y", arrow::int64()), field("x", arrow::int64())}, "[[1, 1, 1]]"),

@@ -135,6 +135,47 @@ TEST_P(WriteKindsTest, ADeleteByConditionMeetsUnflushedRowsAndLeavesTombstones) 
   EXPECT_EQ(Version(), version);
 }
 
+TEST_P(WriteKindsTest, ADeleteByConditionMeetsTheRowsThatARestoreBringsBackMeanwhile) {
+  logs_ = false;
+  CreateWith({.key = {"id"}});
+  Write(kInsert, R"([[1, 1, "a"], [2, 1, "a"], [3, 1, "a"], [4, 1, "a"]])");
+  Write(kDelete, R"([[1, 1, "a"]])");
+  RaceWith([&](Table& other) {
+    Must(other.Restore(1));
+    Must(other.Delete(Batch("id", "[[4]]")));
+  });
+  EXPECT_EQ(CountsOf(Must(table_->DeleteWhere("id < 3"))), "deleted 2");
+  EXPECT_EQ(Scan(), Lines{"3,1,'a'"});
+}
+
+TEST_P(WriteKindsTest, ARestoreLeavesTheSameWinnerAmongDuplicates) {
+  logs_ = false;
+  CreateWith({});
+  Write(kInsert, R"([[1, 1, "old"], [2, 1, "other"]])");
+  Write(kInsert, R"([[1, 1, "new"]])");
+  const int64_t adopted = Must(Table::Adopt(folder_.path(), {.key = {"id"}})).version;
+  for (const int64_t version : {adopted, adopted - 1}) {
+    Must(table_->DeleteWhere("p <> 'new'"));
+    Must(table_->Restore(version));
+    EXPECT_EQ(Get({1}), "1,1,'new'");
+    Reopen();
+    EXPECT_EQ(Get({1}), "1,1,'new'");
+    EXPECT_EQ(Scan().size(), 3);
+  }
+  Write(kDelete, "[[1, 1, null]]");
+}
+
+TEST_P(WriteKindsTest, NoTableIsMadeOfAnothersPartition) {
+  CreateWith({.key = {"id"}, .partition_by = {"p"}});
+  Write(kInsert, R"([[1, 1, "a"]])");
+  EXPECT_THAT(Table::Adopt(folder_ / "p=a", {.key = {"id"}}), FailsWith(ErrorKind::kInvalidInput, "part of the table"));
+  EXPECT_THAT(Table::Create(folder_ / "p=a/", table_->schema(), {{"id"}}),
+              FailsWith(ErrorKind::kInvalidInput, "part of the table"));
+  const test::TempFolder links;
+  std::filesystem::create_directory_symlink(folder_ / "p=a", links / "more");
+  EXPECT_THAT(Table::Adopt(links.path(), {.key = {"id"}}), FailsWith(ErrorKind::kInvalidInput, "link to a folder"));
+}
+
 TEST_P(WriteKindsTest, DeletingWhatIsMissingSparesStaleKeysAndTakesThoseOfAWriterThatCameFirst) {
   logs_ = false;
   CreateWith({.key = {"id"}, .order_by = "ts"});

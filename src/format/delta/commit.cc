@@ -169,7 +169,9 @@ class CommitPlanner {
   // Reads the new metadata back as any later opening will.
   Status Redefine(const ChangeSet& changes) {
     const TableDefinition& definition = *changes.definition;
-    const bool may_upgrade = changes.operation == Operation::kAlter;
+    // A table with a write-ahead log has no other writer to shut out.
+    const bool may_upgrade =
+        changes.operation == Operation::kAlter || (base_.definition->log.enabled && !changes.restored);
     ARROW_ASSIGN_OR_RAISE(TableActions table, RedefineActions(base_, definition, may_upgrade, now_));
     if (table.protocol != base_.table.protocol) entry_.Add(*table.protocol);
     entry_.Add(*table.metadata);

@@ -61,10 +61,11 @@ Result<DefinitionPtr> KeyedDefinition(const Snapshot& snapshot, const AdoptOptio
   if (table.key.empty() && !options.sole_writer) properties.emplace(kAutoVacuumProperty, "false");
   if (options.sole_writer && !table.log.enabled) properties[kLogProperty] = "true";
   std::vector<std::string> partition_by;
+  partition_by.reserve(table.partition.size());
   for (const int column : table.partition) partition_by.push_back(table.schema->field(column)->name());
   const Result<DefinitionPtr> defined = DefineTable(table.id, table.schema, std::move(properties), partition_by);
   if (!defined.ok()) return InvalidInput("{}", defined.status().message());
-  const auto keyed = std::make_shared<TableDefinition>(**defined);
+  auto keyed = std::make_shared<TableDefinition>(**defined);
   if (!table.key.empty() && (keyed->key != table.key || keyed->order != table.order)) {
     return InvalidInput("the table already has {}, which cannot change", DescribeKey(table));
   }

@@ -85,7 +85,8 @@ Result<FileShape> ReadFileShape(Storage& storage, const std::string& path) {
     // Spark and Hive store instants as INT96, which cannot say so.
     const auto with_zone = [&](const TypePtr& type) {
       const bool int96 =
-          leaf < metadata->num_columns() && metadata->schema()->Column(leaf++)->physical_type() == parquet::Type::INT96;
+          leaf < metadata->num_columns() && metadata->schema()->Column(leaf)->physical_type() == parquet::Type::INT96;
+      ++leaf;
       return int96 ? arrow::timestamp(arrow::TimeUnit::MICRO, "UTC") : type;
     };
     return FileShape{metadata->num_rows(), MapLeaves(schema->fields(), with_zone)};

@@ -21,6 +21,7 @@
 #include "segment/reader.h"
 #include "table/adopt/file_schemas.h"
 #include "table/read/get.h"
+#include "table/surroundings.h"
 
 namespace lechwe {
 namespace {
@@ -43,6 +44,7 @@ bool IsHidden(std::string_view name) {
 }
 
 Result<std::vector<DataFile>> ListDataFiles(Storage& storage) {
+  ARROW_RETURN_NOT_OK(CheckFilesStandAlone(storage.location()));
   ARROW_ASSIGN_OR_RAISE(std::vector<StoredFile> listed, storage.ListAll());
   std::ranges::sort(listed, {}, [](const StoredFile& file) { return std::tie(file.modified_millis, file.path); });
   std::vector<DataFile> files;
@@ -127,7 +129,8 @@ bool NeedsConverting(const arrow::DataType& found, const arrow::DataType& stored
   return std::ranges::any_of(found.fields(), [&](const auto& field) {
     const auto same = std::ranges::find_if(stored.fields(),
                                            [&](const auto& other) { return SameName(other->name(), field->name()); });
-    return same == stored.fields().end() || NeedsConverting(*field->type(), *(*same)->type());
+    return same == stored.fields().end() || (found.id() == arrow::Type::STRUCT && (*same)->name() != field->name()) ||
+           NeedsConverting(*field->type(), *(*same)->type());
   });
 }
 
@@ -138,7 +141,10 @@ Result<Segment> MakeSegment(Storage& storage, const TableDefinition& table, Data
   }
   for (const auto& field : data.shape.fields) {
     ARROW_ASSIGN_OR_RAISE(const int column, FindColumn(*table.schema, field->name()));
-    if (NeedsConverting(*field->type(), *table.schema->field(column)->type())) data.converted.push_back(column);
+    const arrow::Field& stored = *table.schema->field(column);
+    // Some engines take a name in another case for another column.
+    if (field->name() != stored.name() || NeedsConverting(*field->type(), *stored.type()))
+      data.converted.push_back(column);
   }
   const auto statistics = std::make_shared<Statistics>();
   const auto file = std::make_shared<SegmentFile>(
@@ -165,6 +171,7 @@ Result<Segment> MakeSegment(Storage& storage, const TableDefinition& table, Data
 std::vector<std::string> DescribeChanges(const TableDefinition& table, std::span<const DataFile> files) {
   const auto describe = [&](const auto& columns) {
     std::vector<std::string> parts;
+    parts.reserve(columns.size());
     for (const int column : columns) {
       parts.push_back(table.schema->field(column)->name() + " " + TypeName(*table.schema->field(column)->type()));
     }

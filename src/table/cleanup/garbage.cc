@@ -137,7 +137,7 @@ class Sorter {
     if (!cleaner_.IsDataPlace(newest_, path)) return false;
     if (rules_.committed.paths.contains(path)) return true;
     if (rules_.unasked && !cleaner_.IsOwnDataName(path)) return false;
-    return old && cleaner_.IsDataName(path) && (rules_.erasing || IsDataFolder(FolderOf(path)));
+    return old && cleaner_.IsDataName(path) && IsDataFolder(FolderOf(path));
   }
 
   // One that the log names, or that a write could have made: the root, the change files' and partitions' folders.

@@ -100,7 +100,9 @@ class Feed final : public arrow::RecordBatchReader {
     before_ = std::move(after_);
     ARROW_ASSIGN_OR_RAISE(after_, format.LoadVersion(version, before_ ? before_ : shape_));
     const TableDefinition& table = *shape_->definition;
-    if (version > shape_->version && !after_->definition->schema->Equals(*table.schema)) {
+    const TableDefinition& now = *after_->definition;
+    if (version > shape_->version &&
+        !(now.schema->Equals(*table.schema) && FileSchema(now).Equals(FileSchema(table)))) {
       return Error(ErrorKind::kUnsupported, "the columns changed there; read the feed again from that version");
     }
     if (version > Version{0} && version == after_->erased) return Status::OK();  // It must not show what it erased.

@@ -1,6 +1,8 @@
 // Table::Restore: one commit that removes the files that an earlier version lacks, and brings back those that it has.
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <set>
 #include <string_view>
 #include <tuple>
 #include <unordered_map>
@@ -25,8 +27,13 @@ Result<bool> SameDeadRows(const Segment& a, const Segment& b) {
   return *first == *second;
 }
 
-// A file whose dead rows differ is removed, and returns. Sets the report's counts.
-Status ExchangeFiles(const Snapshot& newest, ChangeSet& changes, RestoreReport& report) {
+using Places = std::set<uint32_t>;  // Among the segments of the earlier version.
+
+// A file whose dead rows differ is removed, and returns; and so are those to be `copied`. Sets the report's counts.
+Status ExchangeFiles(const Snapshot& newest, const Places& copied, ChangeSet& changes, RestoreReport& report) {
+  changes.deaths.clear();
+  changes.returning.clear();
+  report = {};
   const std::vector<Segment>& wanted = changes.restored->segments;
   std::unordered_map<std::string_view, size_t> places;
   for (size_t i = 0; i < wanted.size(); ++i) places.emplace(wanted[i].file->path, i);
@@ -35,7 +42,7 @@ Status ExchangeFiles(const Snapshot& newest, ChangeSet& changes, RestoreReport& 
     const Segment& segment = newest.segments[i];
     if (const auto place = places.find(segment.file->path); place == places.end()) {
       ++report.files_removed;
-    } else {
+    } else if (!copied.contains(place->second)) {
       ARROW_ASSIGN_OR_RAISE(present[place->second], SameDeadRows(segment, wanted[place->second]));
       if (present[place->second]) continue;
     }
@@ -57,6 +64,24 @@ Result<bool> HasUniqueKeys(Storage& storage, const TableDefinition& keyed, const
                duplicates.dead_null);
 }
 
+// Of two rows with one key and order value, that in the newer file wins, and a file that returns is newer than those
+// that stayed. So if one with such a row returns, they are all copied, in their order.
+Result<Places> FilesToKeepInOrder(Storage& storage, const ChangeSet& changes, const TableDefinition& table) {
+  const Snapshot& past = *changes.restored;
+  const auto is_foreign = [](const Segment& segment) { return segment.file->foreign; };
+  const bool had_key = !past.definition->key.empty();
+  if (table.key.empty() || changes.returning.empty() ||
+      (had_key ? std::ranges::none_of(past.segments, is_foreign) : changes.keys_are_unique))
+    return Places();
+  Result<Duplicates> duplicates = FindDuplicates(storage, had_key ? *past.definition : table, past.segments);
+  if (Is(duplicates.status(), ErrorKind::kInvalidInput))
+    return Places();  // With a NULL key, gets have no answer to keep.
+  ARROW_RETURN_NOT_OK(duplicates);
+  const bool disturbed =
+      std::ranges::any_of(changes.returning, [&](size_t i) { return duplicates->segments.contains(i); });
+  return disturbed ? duplicates->segments : Places();
+}
+
 std::shared_ptr<const SegmentFile> AsForeign(const SegmentFile& file) {
   auto foreign = std::make_shared<SegmentFile>(file.path, file.bytes, file.rows, Statistics{file.rows});
   foreign->foreign = true;
@@ -67,14 +92,14 @@ std::shared_ptr<const SegmentFile> AsForeign(const SegmentFile& file) {
 }
 
 // The table with the definition that it will have, and with only the files that cannot return as they were: those with
-// dead rows, if it is now copy-on-write. They no longer count as returning.
-ViewPtr TakeFilesToCopy(const TableView& newest, bool gains_key, ChangeSet& changes) {
+// dead rows, if it is now copy-on-write, and those to be `copied` in any case. They no longer count as returning.
+ViewPtr TakeFilesToCopy(const TableView& newest, bool gains_key, const Places& copied, ChangeSet& changes) {
   const auto snapshot = std::make_shared<Snapshot>(*newest.snapshot);
   if (changes.definition) snapshot->definition = changes.definition;
   snapshot->segments.clear();
   std::erase_if(changes.returning, [&](size_t i) {
     const Segment& segment = changes.restored->segments[i];
-    if (!snapshot->copy_on_write || !segment.dead) return false;
+    if (!copied.contains(i) && (!snapshot->copy_on_write || !segment.dead)) return false;
     snapshot->segments.push_back({gains_key ? AsForeign(*segment.file) : segment.file, segment.dead});
     return true;
   });
@@ -113,11 +138,13 @@ Result<std::optional<RestoreReport>> TryRestore(TableState& state, Version versi
   ARROW_ASSIGN_OR_RAISE(const auto definition, state.format().RestoreDefinition(newest, past));
   if (definition != newest.definition) changes.definition = definition;
   RestoreReport report;
-  ARROW_RETURN_NOT_OK(ExchangeFiles(newest, changes, report));
+  ARROW_RETURN_NOT_OK(ExchangeFiles(newest, {}, changes, report));
 
   const bool gains_key = past.definition->key.empty() && !definition->key.empty();
   if (gains_key) ARROW_RETURN_NOT_OK(HasUniqueKeys(state.storage(), *definition, past).Value(&changes.keys_are_unique));
-  const ViewPtr to_copy = TakeFilesToCopy(*view, gains_key, changes);
+  ARROW_ASSIGN_OR_RAISE(const Places copied, FilesToKeepInOrder(state.storage(), changes, *definition));
+  if (!copied.empty()) ARROW_RETURN_NOT_OK(ExchangeFiles(newest, copied, changes, report));
+  const ViewPtr to_copy = TakeFilesToCopy(*view, gains_key, copied, changes);
   NewSegments files(state, to_copy);
   ARROW_ASSIGN_OR_RAISE(changes.added, CopyLiveRows(*to_copy, files));
   if (past.tombstones != newest.tombstones) {

@@ -28,8 +28,11 @@ class Matcher {
     const std::vector<Segment>& segments = view->snapshot->segments;
     std::vector<std::pair<const Segment*, roaring::Roaring*>> unread;
     for (const Segment& segment : segments) {
-      if (const auto [known, added] = matches_.try_emplace(segment.file); added)
-        unread.emplace_back(&segment, &known->second);
+      const auto [known, added] = matches_.try_emplace(segment.file, segment);
+      ARROW_ASSIGN_OR_RAISE(const bool revived, HasRevivedRows(known->second.read_as, segment));
+      if (!added && !revived) continue;
+      known->second.read_as = segment;
+      unread.emplace_back(&segment, &known->second.rows);
     }
     for (size_t first = 0; first < unread.size(); first += 2 * Cores()) {
       ARROW_RETURN_NOT_OK(go_on_());
@@ -40,7 +43,7 @@ class Matcher {
 
     Bitmaps live;
     for (uint32_t i = 0; i < segments.size(); ++i) {
-      const roaring::Roaring& rows = matches_[segments[i].file];
+      const roaring::Roaring& rows = matches_.at(segments[i].file).rows;
       if (rows.isEmpty()) continue;
       ARROW_ASSIGN_OR_RAISE(const roaring::Roaring* dead, DeadBitmap(segments[i]));
       live[i] = rows - *dead;
@@ -51,10 +54,23 @@ class Matcher {
   void Forget() { matches_.clear(); }
 
  private:
+  struct Matches {
+    Segment read_as;  // Its dead rows were not looked at.
+    roaring::Roaring rows;
+  };
+
+  // As by a restore.
+  static Result<bool> HasRevivedRows(const Segment& before, const Segment& after) {
+    if (before.dead == after.dead) return false;
+    ARROW_ASSIGN_OR_RAISE(const roaring::Roaring* was_dead, DeadBitmap(before));
+    ARROW_ASSIGN_OR_RAISE(const roaring::Roaring* dead, DeadBitmap(after));
+    return !was_dead->isSubset(*dead);
+  }
+
   const std::string& condition_;
   const std::function<Status()>& go_on_;
   ScanPlan plan_;
-  std::map<std::shared_ptr<const SegmentFile>, roaring::Roaring> matches_;
+  std::map<std::shared_ptr<const SegmentFile>, Matches> matches_;
 };
 
 }  // namespace

@@ -1,0 +1,47 @@
+#include "table/surroundings.h"
+
+#include <filesystem>
+#include <system_error>
+
+#include "storage/storage.h"
+
+namespace lechwe {
+namespace {
+
+namespace fs = std::filesystem;
+
+Status CheckAncestors(const std::string& location, bool only_partitions) {
+  ARROW_ASSIGN_OR_RAISE(const std::string folder, LocalFolder(location));
+  std::error_code unknown;  // What cannot be seen from here cannot be judged.
+  for (fs::path inner = fs::weakly_canonical(folder, unknown); inner.has_relative_path(); inner = inner.parent_path()) {
+    if (!inner.has_filename() || (only_partitions && inner.filename().string().find('=') == std::string::npos))
+      continue;
+    for (const char* log : {"_delta_log", ".hoodie", "_spark_metadata"}) {
+      if (!fs::exists(inner.parent_path() / log, unknown)) continue;
+      return InvalidInput("{} is part of the table at {}", location, inner.parent_path().string());
+    }
+  }
+  return Status::OK();
+}
+
+}  // namespace
+
+Status CheckNotInPartition(const std::string& location) { return CheckAncestors(location, true); }
+
+Status CheckFilesStandAlone(const std::string& location) {
+  ARROW_RETURN_NOT_OK(CheckAncestors(location, false));
+  ARROW_ASSIGN_OR_RAISE(const std::string folder, LocalFolder(location));
+  std::error_code error;  // Listing the files reports it.
+  for (fs::recursive_directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
+    const std::string name = entry->path().filename().string();
+    if (name.starts_with('.') || (name.starts_with('_') && name.find('=') == std::string::npos)) {
+      entry.disable_recursion_pending();
+    } else if (entry->is_symlink(error) && entry->is_directory(error)) {
+      return InvalidInput("{} is a link to a folder, whose files would be left out; move them in, or remove it",
+                          entry->path().string());
+    }
+  }
+  return Status::OK();
+}
+
+}  // namespace lechwe

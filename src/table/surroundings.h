@@ -1,0 +1,16 @@
+// What lies around and below a local folder that is about to become a table. Two tables that share files would
+// compact and vacuum each other's.
+#pragma once
+
+#include <string>
+
+#include "base/error.h"
+
+namespace lechwe {
+
+// For a new table: refuses a place among another table's partitions.
+Status CheckNotInPartition(const std::string& location);
+// For a folder of data files: refuses any place inside another table, and links to folders, which a table ignores.
+Status CheckFilesStandAlone(const std::string& location);
+
+}  // namespace lechwe
