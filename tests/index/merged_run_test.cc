@@ -502,6 +502,7 @@ INSTANTIATE_TEST_SUITE_P(Seed, MergedRunsModel, testing::Range(0, 12));
 
 TEST(PlanMerge, LeavesLargeRunsThatShareNoKeys) {
   std::vector<RunFacts> runs;
+  runs.reserve(500);
   for (uint64_t i = 0; i < 500; ++i) runs.push_back({{10 * i, 10 * i + 9}, 1 << 20, 1 << 20});
   EXPECT_THAT(PlanMerge(runs), testing::IsEmpty());
   for (RunFacts& run : runs) run.entries = run.rows = 100;

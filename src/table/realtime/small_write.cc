@@ -117,6 +117,7 @@ std::optional<SmallWrite> SmallWrite::Of(const WriteRules& rules, const std::opt
   }
 
   std::vector<Value> key_values;
+  key_values.reserve(table.key.size());
   for (const int column : table.key) key_values.push_back(values[column] != nullptr ? *values[column] : Value());
   const Result<OwnedKey> key = EncodeKey(table, key_values);
   if (!key.ok() || std::cmp_greater(8 + std::max(key->tail.size(), order.tail.size()), kMaxKeyBytes))

@@ -9,6 +9,7 @@
 #include <arrow/record_batch.h>
 #include <arrow/util/byte_size.h>
 
+#include <ranges>
 #include <utility>
 
 #include "base/bytes.h"
@@ -54,9 +55,9 @@ Status Spool::ReadBack(Kept& kept) {
   ARROW_ASSIGN_OR_RAISE(const auto stream,
                         arrow::ipc::RecordBatchStreamReader::Open(std::make_shared<arrow::io::BufferReader>(bytes)));
   ARROW_ASSIGN_OR_RAISE(std::shared_ptr<arrow::RecordBatch> all, stream->Next());
-  for (auto absent = kept.batch.absent.rbegin(); absent != kept.batch.absent.rend(); ++absent) {
-    if (!*absent) continue;
-    *absent = std::static_pointer_cast<arrow::BooleanArray>(all->columns().back());
+  for (auto& absent : kept.batch.absent | std::views::reverse) {
+    if (!absent) continue;
+    absent = std::static_pointer_cast<arrow::BooleanArray>(all->columns().back());
     ARROW_ASSIGN_OR_RAISE(all, all->RemoveColumn(all->num_columns() - 1));
   }
   kept.batch.rows = std::move(all);
