@@ -191,7 +191,7 @@ Result<std::shared_ptr<const TableDefinition>> DefineNewTable(const arrow::Schem
   ARROW_RETURN_NOT_OK(At("partition columns", SetPartition(options.partition_by, table)));
   ARROW_RETURN_NOT_OK(At("partition columns", CheckNewPartition(table)));
   ARROW_RETURN_NOT_OK(RecordTabletOptions(options, table));
-  if (!key.empty()) table.properties.emplace(kLogProperty, "true");
+  table.properties.emplace(kLogProperty, key.empty() ? "false" : "true");
   if (options.mode == Mode::kCopyOnWrite) ARROW_RETURN_NOT_OK(SetMode(options.mode, options.properties, table));
   if (const auto problems = ReadSettings(table); !problems.empty()) return problems.begin()->second;
   ARROW_RETURN_NOT_OK(AddRanges(options.ranges, table));

@@ -32,6 +32,11 @@ inline constexpr std::array<std::string_view, 6> kLayoutProperties{
 // and leaves its setting at one that is safe for any table: without buckets, say.
 std::map<std::string, Status> ReadSettings(TableDefinition& table);
 
+// Whether Lechwe made or adopted the table, and so may keep it up unasked.
+inline bool IsKeptUp(const Properties& properties) {
+  return properties.contains(kKeyProperty) || properties.contains(kLogProperty);
+}
+
 // The names in a property, which has commas between them. Empty if it is not set.
 std::vector<std::string> NamesIn(const Properties& properties, const char* property);
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "schema/physical.h"
+#include "schema/settings.h"
 #include "table/upkeep/survey.h"
 
 namespace lechwe {
@@ -46,6 +47,7 @@ void DescribeFiles(const TableView& view, TableInfo& info) {
   }
   info.files = std::ssize(view.snapshot->segments);
   info.partitions = std::ssize(partitions);
+  if (!IsKeptUp(view.definition().properties)) return;
   // Files are read only to confirm that there is work. If they cannot be, the rest is still worth showing.
   Survey survey = QuickSurvey(view);
   if (!PlanUpkeep(survey.files, survey.file_rows).empty()) survey = FullSurvey(view).ValueOr(std::move(survey));

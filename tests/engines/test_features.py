@@ -57,23 +57,28 @@ def test_delta_rs_reads_from_a_checkpoint_in_each_form(tmp_path, properties):
         assert_same_rows(read(tmp_path), rows.slice(0, 2))
 
 
-def test_inserting_into_a_plain_table_of_delta_rs_leaves_its_protocol_alone(tmp_path):
+def test_writing_to_a_plain_table_of_delta_rs_leaves_its_protocol_alone(tmp_path):
     write_deltalake(tmp_path, pa.table({"id": [1, 2], "v": ["a", "b"]}))
     theirs = DeltaTable(tmp_path)
     theirs.alter.set_table_properties({"lechwe.key": "id"}, raise_if_not_exists=False)
     table = lechwe.open(tmp_path)
     table.insert({"id": 3, "v": "c"})
-    with pytest.raises(lechwe.UnsupportedError, match=r"delta\.enableDeletionVectors"):
-        table.upsert({"id": 1, "v": "x"})
+    table.upsert({"id": 1, "v": "x"})
     assert DeltaTable(tmp_path).protocol().min_writer_version == theirs.protocol().min_writer_version
     for read in READERS.values():
-        assert_same_rows(read(tmp_path), pa.table({"id": [1, 2, 3], "v": ["a", "b", "c"]}))
+        assert_same_rows(read(tmp_path), pa.table({"id": [1, 2, 3], "v": ["x", "b", "c"]}))
 
 
-def test_a_column_with_a_default_must_be_given(tmp_path):
-    define(tmp_path, [field("id", "long"), field("n", "long", CURRENT_DEFAULT="42")], **{"lechwe.key": "id"})
+def test_another_engines_default_is_applied_if_it_is_plain_and_must_be_given_if_not(tmp_path):
+    columns = [
+        field("id", "long"),
+        field("n", "long", CURRENT_DEFAULT="42"),
+        field("m", "long", CURRENT_DEFAULT="1 + 1"),
+    ]
+    define(tmp_path, columns, **{"lechwe.key": "id"})
     table = lechwe.open(tmp_path)
-    for rows in ([{"id": 1}], [{"id": 1, "n": 1}, {"id": 2}]):
-        with pytest.raises(lechwe.UnsupportedError, match="'n' has the default '42'"):
-            table.upsert(rows)
-    assert table.upsert({"id": 1, "n": None}).inserted == 1
+    with pytest.raises(lechwe.UnsupportedError, match=r"row 2.*the default '1 \+ 1' of column 'm'"):
+        table.upsert([{"id": 1, "m": 1}, {"id": 2}])
+    table.upsert({"id": 3, "m": 5})
+    assert table.get(3) == {"id": 3, "n": 42, "m": 5}
+    assert table.upsert({"id": 1, "n": None, "m": None}).inserted == 1

@@ -48,10 +48,7 @@ TEST_F(CommitTest, PropertiesThatCannotBeHonouredAreRefusedByName) {
                                               {"delta.constraints.positive", "id > 0"},
                                               {"delta.enableRowTracking", "true"},
                                               {"Delta.AppendOnly", "true"},
-                                              {"delta.setTransactionRetentionDuration", "interval 1 day"},
-                                              // These two only with a write-ahead log.
-                                              {"delta.appendOnly", "TRUE"},
-                                              {"delta.enableDeletionVectors", "false"}}) {
+                                              {"delta.setTransactionRetentionDuration", "interval 1 day"}}) {
     EXPECT_THAT(TryCreate({{name, value}}), FailsWith(ErrorKind::kUnsupported, name));
   }
   EXPECT_THAT(TryCreate({{"delta.checkpointInterval", "0"}}), FailsWith(ErrorKind::kInvalidInput, "positive"));

@@ -306,6 +306,7 @@ TEST_F(HistoryTest, ACompactionThatARestoreOvertakesChangesNoAnswer) {
     Must(table_->Restore(3));
     bool restored = false;
     Must(table_->Compact({.on_progress = [&](int64_t copied, int64_t /*total*/) {
+      // NOLINTNEXTLINE(modernize-type-traits): it takes `version` for a trait.
       if (copied > 0 && !std::exchange(restored, true)) Must(OtherHandle()->Restore(version));
       return true;
     }}));

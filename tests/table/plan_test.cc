@@ -105,6 +105,7 @@ TEST(PlanFullCompaction, LeavesCleanFilesAndDoesNotMergeAcrossThem) {
 
 TEST(PlanUpkeep, MergesEachPlaceByItselfAndManyInOneJob) {
   std::vector<File> files;
+  files.reserve(29);
   for (uint32_t file = 0; file < 29; ++file) files.push_back({.rows = 10, .live_rows = 10, .place = file % 3});
   const CompactionJob job = PlanUpkeep(Facts(files), kFileRows);
   ASSERT_EQ(job.merges.size(), 2);

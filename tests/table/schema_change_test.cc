@@ -162,6 +162,7 @@ TEST_F(SchemaChangeTest, AWriteThatAChangeOfColumnsOvertakesFollowsIt) {
   for (const int rows : {2, 40}) {
     const Lines names = table_->schema()->field_names();
     std::vector<InputBatch> batches;
+    batches.reserve(rows);
     for (int id = 0; id < rows; ++id) {
       batches.push_back({Batch(fmt::format("id,{},b,op", names[2]),
                                fmt::format(R"([[{}, "{:x<4000}", "b", "{}"]])", id, "", id == 0 ? "d" : "u"))});

@@ -96,6 +96,16 @@ TEST_P(WriteKindsTest, ATableWithoutAKeyKeepsEveryRowAndRefusesWhatNeedsOne) {
   EXPECT_EQ(Write(kOverwrite, R"([[5, 5, "a"], [5, 5, "a"]])"), "inserted 2, deleted 3003");
 }
 
+TEST_P(WriteKindsTest, ATableWithoutAKeyIsCompactedUnaskedToo) {
+  logs_ = false;
+  CreateWith({});
+  Must(table_->Alter({.unset = {"lechwe.autoCompact"}}));
+  for (int i = 0; i < 12; ++i) Write(kInsert, R"([[1, 1, "a"]])");
+  Reopen();
+  EXPECT_LT(Must(table_->Info()).files, 10);
+  EXPECT_EQ(Scan().size(), 12);
+}
+
 TEST_P(WriteKindsTest, AnOverwriteIgnoresWhatWasThereAndClearsTheTombstones) {
   CreateWith({.key = {"id"}, .order_by = "ts"});
   Write(kInsert, R"([[1, 50, "old"], [2, 50, "old"], [3, 50, "old"]])");

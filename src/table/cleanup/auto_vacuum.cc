@@ -29,8 +29,7 @@ bool IsRecent(int64_t millis) {
 bool IsWanted(const Properties& properties) {
   if (const auto choice = properties.find(kAutoVacuumProperty); choice != properties.end())
     return SameName(choice->second, "true");
-  // Every table that Lechwe makes has the second.
-  return properties.contains(kKeyProperty) || properties.contains(kLogProperty);
+  return IsKeptUp(properties);
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/parallel.h"
+#include "schema/settings.h"
 #include "table/upkeep/compact.h"
 #include "table/upkeep/survey.h"
 
@@ -21,10 +22,12 @@ constexpr std::chrono::seconds kClosingWaitForWriters{1};
 constexpr int64_t kVersionsAfterFailure = 20;
 constexpr std::chrono::minutes kMostWaitForLargeWrites{5};
 
+bool CompactsUnasked(const TableDefinition& table) { return table.auto_compact && IsKeptUp(table.properties); }
+
 }  // namespace
 
 bool Upkeep::WantsCompaction(const TableView& view, int64_t rows_written) const {
-  if (!view.definition().auto_compact) return false;
+  if (!CompactsUnasked(view.definition())) return false;
   // A large write may have added to an overlap, which only a full survey finds.
   constexpr int64_t kLargeWriteRows = 100'000;
   const Survey survey = QuickSurvey(view);
@@ -103,12 +106,12 @@ Result<bool> Upkeep::RunOneJob() {
   ARROW_ASSIGN_OR_RAISE(const auto lock, state_.LockCompaction(false));
   if (!lock) return false;  // Someone else is at it.
   ARROW_ASSIGN_OR_RAISE(const ViewPtr base, state_.Newest());
-  if (!base->keys || !base->snapshot->writable.ok() || !base->definition().auto_compact) return false;
+  if (!base->snapshot->writable.ok() || !CompactsUnasked(base->definition())) return false;
   ARROW_ASSIGN_OR_RAISE(const Survey survey, FullSurvey(*base));
   file_rows_ = survey.file_rows;
   const CompactionJob job = PlanUpkeep(survey.files, survey.file_rows);
   if (job.empty() && !TombstonesAreOverdue(state_, *base)) return MergeIndex();
-  base->index->NoteCommitted(base->snapshot->segments);
+  if (base->index) base->index->NoteCommitted(base->snapshot->segments);
 
   const int64_t bytes = job.live_bytes();
   const int64_t rows = job.live_rows();

@@ -193,8 +193,10 @@ class Write {
     Chunk held;
     int64_t held_bytes = 0;
     std::vector<std::shared_ptr<const SpillFile>> spills;
+    // Each chunk leaves a file in every place, and must be spilled besides. Rows that the caller holds need neither.
+    const bool streams = !(HasPlaces(table_) && input_.resident());
     while (!input_.ended()) {
-      const bool streaming = held.empty() && spills.empty();
+      const bool streaming = streams && held.empty() && spills.empty();
       ARROW_ASSIGN_OR_RAISE(Chunk next,
                             input_.Read(streaming ? ChunkBytes() : StepBytes(), [&] { return ReportProgress(); }));
       if (next.empty()) continue;
