@@ -23,7 +23,9 @@ TEST(RowCodecTest, EveryTypeComesBackAsArraysAndAsValues) {
       for (int64_t i = 0; i < values->length(); ++i) {
         AppendCell(rows[i], *values, i);
         AppendCell(rows[i], Must(ValueAt(*values, i)), *type);
-        AppendCell(rows[i], Must(DecodeCell(TakeCell(views.emplace_back(BytesOf(rows[i]))), type)), *type);
+        Reserve(rows[i], rows[i].size() + kBitPackedSlack);
+        const Value decoded = Must(DecodeCell(TakeCell(views.emplace_back(BytesOf(rows[i]))), type));
+        AppendCell(rows[i], decoded, *type);
         Reserve(rows[i], rows[i].size() + kBitPackedSlack);
         views.back() = BytesOf(rows[i]);
       }
