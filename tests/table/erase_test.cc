@@ -281,6 +281,7 @@ TEST_F(EraseTest, RunningItAgainAfterACrashFinishesTheJob) {
   std::atomic<bool> whole{false};
   for (int first = 0; !whole; first += kAtOnce) {
     std::vector<std::jthread> threads;
+    threads.reserve(kAtOnce);
     for (int i = 0; i < kAtOnce; ++i) {
       threads.emplace_back([&, allowed = first + i] {
         if (crash_after(allowed)) whole = true;

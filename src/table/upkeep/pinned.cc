@@ -88,7 +88,7 @@ Status KeepWinnersNewer(const TableView& view, std::map<size_t, Segment>& copied
     const auto add_winners = [&](const KeyStates& states, size_t count) {
       for (size_t i = 0; i < count && !states.duplicates().empty(); ++i) {
         const uint32_t winner = states.address(i).segment;
-        if (winner > position && winner != KeyStates::kAbsent)
+        if (winner != KeyStates::kAbsent && winner > position)
           copied.try_emplace(winner, view.snapshot->segments[winner]);
       }
       return true;
