@@ -96,19 +96,19 @@ TEST_F(BackupTest, RowsThatWaitInTheLogAreInTheCopyAndItsOwnLogWorks) {
 TEST_F(BackupTest, ItFailsIfRowsWaitInALogThatCannotBeFlushed) {
   CreateLogged();
   Upsert("[[1, 1]]");
-  storage_->before = [](const std::string& call, const std::string&) {
+  storage_->Watch([](const std::string& call, const std::string&) {
     return call == "Create" || call == "Lock" ? Error(ErrorKind::kIo, "read-only file system") : Status::OK();
-  };
+  });
   EXPECT_THAT(table_->Backup(target_), FailsWith(ErrorKind::kIo, "could not be flushed"));
   EXPECT_FALSE(std::filesystem::exists(target_));
 }
 
 TEST_F(BackupTest, ATableThatCannotBeWrittenToIsCopiedIfNothingWaits) {
   LoadHistory();
-  storage_->before = [](const std::string& call, const std::string&) {
+  storage_->Watch([](const std::string& call, const std::string&) {
     const bool writes = call == "Create" || call == "Lock" || call == "Replace" || call == "PutIfAbsent";
     return writes ? Error(ErrorKind::kIo, "read-only file system") : Status::OK();
-  };
+  });
   Must(table_->Backup(target_));
   EXPECT_EQ(Sorted(LinesOf(Copy()->Scan())), Scan());
 }

@@ -36,8 +36,11 @@ std::string Decode(const Run& run) {
 }
 
 std::string DecodeParquet(const std::string& path) {
-  const auto reader =
-      Must(parquet::arrow::OpenFile(Must(arrow::io::ReadableFile::Open(path)), arrow::default_memory_pool()));
+  parquet::ArrowReaderProperties on_this_thread;  // TSan cannot follow Arrow's own threads.
+  on_this_thread.set_pre_buffer(false);
+  parquet::arrow::FileReaderBuilder builder;
+  Must(builder.Open(Must(arrow::io::ReadableFile::Open(path))));
+  const auto reader = Must(builder.properties(on_this_thread)->Build());
   std::shared_ptr<arrow::Table> rows;
   Must(reader->ReadTable(&rows));
   std::string text;

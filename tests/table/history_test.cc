@@ -91,6 +91,9 @@ TEST_F(HistoryTest, AnEarlierVersionRefusesEveryChange) {
 }
 
 TEST_F(HistoryTest, AForkedChildStaysAtTheVersion) {
+#ifdef __SANITIZE_THREAD__
+  GTEST_SKIP() << "Arrow's jemalloc takes more locks before a fork than TSan can track";
+#endif
   CreateTwoVersions();
   const auto past = Must(Open({1}));
   const pid_t child = fork();
