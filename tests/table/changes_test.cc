@@ -51,12 +51,12 @@ class ChangesTest : public TableTest, public testing::WithParamInterface<bool> {
   std::set<std::string> DataFilesOpenedBy(const std::function<void()>& work) {
     Reopen();
     std::set<std::string> opened;
-    storage_->before = [&](const std::string& call, const std::string& path) {
+    storage_->Watch([&](const std::string& call, const std::string& path) {
       if (call == "Open" && path.ends_with(".parquet")) opened.insert(path);
       return Status::OK();
-    };
+    });
     work();
-    storage_->before = nullptr;
+    storage_->Watch(nullptr);
     return opened;
   }
 
