@@ -84,17 +84,17 @@ Result<bool> FindPinned(const TableView& view, const CompactionJob& job) {
 Status KeepWinnersNewer(const TableView& view, std::map<size_t, Segment>& copied) {
   if (!MayHaveDuplicates(view)) return Status::OK();
   // Those that it adds come later in the map, so the loop gets to them too.
-  for (const auto& [position, segment] : copied) {
+  for (const auto& entry : copied) {
     const auto add_winners = [&](const KeyStates& states, size_t count) {
       for (size_t i = 0; i < count && !states.duplicates().empty(); ++i) {
         const uint32_t winner = states.address(i).segment;
-        if (winner != KeyStates::kAbsent && winner > position)
+        if (winner != KeyStates::kAbsent && winner > entry.first)
           copied.try_emplace(winner, view.snapshot->segments[winner]);
       }
       return true;
     };
     // Where a file cannot be indexed, a get has no answer to keep, and the write may be the remedy.
-    const Status status = LookUpKeys(view, segment, add_winners).status();
+    const Status status = LookUpKeys(view, entry.second, add_winners).status();
     if (!Is(status, ErrorKind::kCorrupt)) ARROW_RETURN_NOT_OK(status);
   }
   return Status::OK();
