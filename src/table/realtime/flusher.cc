@@ -1,13 +1,13 @@
 #include "table/realtime/flusher.h"
 
 #include <algorithm>
-#include <system_error>
 #include <tuple>
 #include <unordered_map>
 #include <utility>
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/thread.h"
 #include "table/realtime/flush.h"
 #include "table/realtime/logged_rows.h"
 
@@ -56,13 +56,9 @@ void Flusher::AfterAppend(bool full) {
 void Flusher::Start() {
   look_again_ = true;
   if (working_ || closing_) return;
-  if (thread_.joinable()) thread_.join();
-  try {
-    thread_ = std::thread([this] { Work(); });
-    working_ = true;
-  } catch (const std::system_error&) {
-    failure_ = CurrentExceptionStatus();  // The write has been made, and must not fail for this.
-  }
+  const Status started = Restart(thread_, [this] { Work(); });
+  working_ = started.ok();
+  if (!working_) failure_ = started;
 }
 
 void Flusher::Close() {

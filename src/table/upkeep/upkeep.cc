@@ -2,11 +2,11 @@
 
 #include <chrono>
 #include <optional>
-#include <system_error>
 #include <tuple>
 #include <utility>
 
 #include "base/parallel.h"
+#include "base/thread.h"
 #include "schema/settings.h"
 #include "table/upkeep/compact.h"
 #include "table/upkeep/survey.h"
@@ -44,13 +44,9 @@ void Upkeep::AfterWrite(int64_t rows_written) {
   if (closing_ || view->snapshot->version < resume_at_) return;
   look_again_ = true;
   if (working_) return;
-  if (thread_.joinable()) thread_.join();
-  try {
-    thread_ = std::thread([this] { Work(); });
-    working_ = true;
-  } catch (const std::system_error&) {
-    failure_ = CurrentExceptionStatus();  // The write has been made, and must not fail for this.
-  }
+  const Status started = Restart(thread_, [this] { Work(); });
+  working_ = started.ok();
+  if (!working_) failure_ = started;
 }
 
 void Upkeep::Close() {
