@@ -32,12 +32,19 @@ struct CreateOptions {
   std::string order_by;          // Optional. Of two writes to a key, the one with the greater value here wins.
   std::map<std::string, std::string> properties;
 
-  std::vector<std::string> partition_by;  // Rows with other values in these columns go to other folders.
-  int64_t buckets = 0;                    // Optional. Spreads the rows over this many tablets, by a hash of the key.
-  std::vector<std::string> bucket_by;     // The key columns to hash. Empty for all of them.
-  std::vector<TabletRange> ranges;        // Optional. Each is a tablet, and a row outside them all is refused.
-  std::string range_by;                   // The key column that they are of. Empty for the first.
+  // Rows with other values in these columns go to other folders. "day(ts)", "month(ts)" and "year(ts)" each add a
+  // generated column, such as ts_day, and partition by it.
+  std::vector<std::string> partition_by;
+  int64_t buckets = 0;                 // Optional. Spreads the rows over this many tablets, by a hash of the key.
+  std::vector<std::string> bucket_by;  // The key columns to hash. Empty for all of them.
+  std::vector<TabletRange> ranges;     // Optional. Each is a tablet, and a row outside them all is refused.
+  std::string range_by;                // The key column that they are of. Empty for the first.
   Mode mode = Mode::kMergeOnRead;
+
+  // In DuckDB's SQL. What would mean something else to Spark is refused.
+  std::map<std::string, std::string> checks;     // By name: a condition that must be true of every row.
+  std::map<std::string, std::string> generated;  // By column: how its value follows from the row's other columns.
+  std::map<std::string, std::string> defaults;   // By column, as SchemaChange::Kind::kSetDefault takes them.
 };
 
 // A change to one column or nested field, which rewrites no file.
@@ -59,6 +66,8 @@ struct Alteration {
   std::vector<TabletRange> add_ranges;
   std::vector<SchemaChange> columns;  // In turn.
   std::optional<Mode> mode;
+  std::vector<std::string> drop_checks;           // Before the columns change.
+  std::map<std::string, std::string> add_checks;  // After that, as in CreateOptions. The stored rows must meet them.
 };
 
 enum class WriteKind : uint8_t {
@@ -189,6 +198,9 @@ struct TableInfo {
   int64_t oldest_version = 0;    // Earlier ones have been given up by a vacuum, unless they have a tag.
   std::string flush_error;       // Why this handle's last automatic flush failed, if it did.
   std::string compaction_error;  // Why this handle's last automatic compaction failed, if it did.
+  // As in CreateOptions, but in Spark's SQL, which the table stores.
+  std::map<std::string, std::string> checks;
+  std::map<std::string, std::string> generated;
 };
 
 }  // namespace lechwe

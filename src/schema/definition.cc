@@ -13,6 +13,7 @@
 #include "schema/field_names.h"
 #include "schema/names.h"
 #include "schema/partition_text.h"
+#include "schema/row_rules.h"
 #include "schema/settings.h"
 #include "schema/tablets.h"
 #include "schema/types.h"
@@ -242,6 +243,10 @@ Result<std::shared_ptr<const TableDefinition>> AlterDefinition(const TableDefini
   ARROW_RETURN_NOT_OK(AddRanges(change.add_ranges, altered));
   RecordTablets(altered);
   return std::make_shared<const TableDefinition>(std::move(altered));
+}
+
+bool IsGenerated(const TableDefinition& table, int column) {
+  return table.rules && table.rules->generated.contains(column);
 }
 
 Result<int> FindColumn(const arrow::Schema& schema, std::string_view name) {

@@ -58,6 +58,7 @@ struct LogSettings {
 };
 
 struct PhysicalSchema;
+struct RowRules;
 
 struct TableDefinition {
   std::string id;
@@ -65,6 +66,7 @@ struct TableDefinition {
   Properties properties;
   std::vector<int> partition;                      // The format stores these columns' values once for each file.
   std::shared_ptr<const PhysicalSchema> physical;  // Set by the format. If null, files name columns as the table does.
+  std::shared_ptr<const RowRules> rules;           // Checks and generated columns. Null if there are none.
 
   // Read from the properties.
   std::vector<int> key;  // Empty only in a table that another engine made.
@@ -90,6 +92,8 @@ Result<std::shared_ptr<const TableDefinition>> DefineTable(std::string id, std::
 
 // The definition after a change that a user asks for, checked as a new one is.
 Result<std::shared_ptr<const TableDefinition>> AlterDefinition(const TableDefinition& table, const Alteration& change);
+
+bool IsGenerated(const TableDefinition& table, int column);
 
 // Without regard to case. The error names the column and lists those that exist.
 Result<int> FindColumn(const arrow::Schema& schema, std::string_view name);
