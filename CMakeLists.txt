@@ -28,6 +28,7 @@ lechwe_layer(index lechwe_segment)
 lechwe_layer(format lechwe_segment simdjson::simdjson nlohmann_json::nlohmann_json)
 lechwe_layer(wal lechwe_segment)
 lechwe_layer(table lechwe_expr lechwe_index lechwe_format lechwe_wal)
+lechwe_layer(sql lechwe_table)
 lechwe_layer(input lechwe_expr Parquet::parquet_shared simdjson::simdjson)
 
 add_subdirectory(src/cli)

@@ -12,6 +12,11 @@
 namespace lechwe {
 namespace {
 
+void Set(duckdb::Connection& connection, const char* setting) {
+  const auto result = connection.Query(setting);
+  if (result->HasError()) result->ThrowError();
+}
+
 std::unique_ptr<duckdb::DuckDB> StartDatabase() {
   duckdb::DBConfig config;
   config.options.maximum_threads = 1;  // Callers bring their own.
@@ -21,17 +26,18 @@ std::unique_ptr<duckdb::DuckDB> StartDatabase() {
   }
   auto database = std::make_unique<duckdb::DuckDB>(nullptr, &config);
 
-  // The zone and calendar would otherwise follow the machine's locale.
   duckdb::Connection connection(*database);
-  for (const char* setting :
-       {"SET GLOBAL TimeZone = 'UTC'", "SET GLOBAL Calendar = 'gregorian'", "SET GLOBAL lock_configuration = true"}) {
-    const auto result = connection.Query(setting);
-    if (result->HasError()) result->ThrowError();
-  }
+  UseUtc(connection);
+  Set(connection, "SET GLOBAL lock_configuration = true");
   return database;
 }
 
 }  // namespace
+
+void UseUtc(duckdb::Connection& connection) {
+  Set(connection, "SET GLOBAL TimeZone = 'UTC'");
+  Set(connection, "SET GLOBAL Calendar = 'gregorian'");
+}
 
 Status CatchDuckDb(const std::function<Status()>& work) {
   try {

@@ -18,6 +18,9 @@ namespace lechwe {
 // Runs code that calls DuckDB. What DuckDB refuses becomes kInvalidInput.
 Status CatchDuckDb(const std::function<Status()>& work);
 
+// The zone and calendar of an instance would otherwise follow the machine's locale. Throws as DuckDB does.
+void UseUtc(duckdb::Connection& connection);
+
 // A connection, with an open transaction, to the one instance that serves expressions. The instance starts on first
 // use, has no threads, keeps UTC, and can neither reach a file nor load an extension. Throws as DuckDB does.
 std::unique_ptr<duckdb::Connection> ConnectForExpressions();

@@ -1,0 +1,88 @@
+#include "sql/client/instance.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <duckdb/common/virtual_file_system.hpp>
+#include <duckdb/main/config.hpp>
+#include <duckdb/main/connection.hpp>
+#include <duckdb/main/database.hpp>
+#include <filesystem>
+#include <system_error>
+#include <utility>
+
+#include "base/ids.h"
+#include "base/memory.h"
+#include "base/parallel.h"
+#include "expr/database.h"
+#include "sql/client/inputs.h"
+#include "sql/errors.h"
+#include "sql/lake.h"
+
+namespace lechwe {
+namespace {
+
+// With less, DuckDB fails queries that it could have spilled.
+constexpr int64_t kBytesPerThread = 64 << 20;
+
+int64_t MemoryLimit() { return std::max(MemoryBudget() - CacheBudget(), 2 * kBytesPerThread); }
+size_t Threads() { return std::min<size_t>(Cores(), MemoryLimit() / kBytesPerThread); }
+
+// DuckDB makes its folder only when it first spills, and removes it, but would let everyone read it.
+class PrivateSpills final : public duckdb::VirtualFileSystem {
+ public:
+  explicit PrivateSpills(std::string folder) : folder_(std::move(folder)) {}
+
+  void CreateDirectory(const std::string& path, duckdb::optional_ptr<duckdb::FileOpener> opener) override {
+    if (path != folder_) {
+      VirtualFileSystem::CreateDirectory(path, opener);
+    } else if (mkdir(path.c_str(), S_IRWXU) != 0) {
+      Throw(Error(ErrorKind::kIo, "cannot create {}: {}", path, std::generic_category().message(errno)));
+    }
+  }
+
+ private:
+  const std::string folder_;
+};
+
+}  // namespace
+
+Instance::Instance(const std::optional<std::string>& lake, const void* owner)
+    : spill_folder_(std::filesystem::temp_directory_path() / ("lechwe-sql-" + Uuid::Random().ToString())),
+      budget_(MemoryBudget()),
+      inputs_(std::make_shared<Inputs>(owner)) {
+  duckdb::DBConfig config;
+  config.options.maximum_memory = MemoryLimit();
+  config.options.maximum_threads = Threads();
+  config.options.temporary_directory = spill_folder_;
+  config.file_system = duckdb::make_uniq<PrivateSpills>(spill_folder_);
+  for (const char* option :
+       {"autoinstall_known_extensions", "autoload_known_extensions", "allow_community_extensions"}) {
+    config.SetOptionByName(option, duckdb::Value::BOOLEAN(false));
+  }
+  database_ = StartLakeDatabase(config);
+  ServeInputs(*database_->instance, inputs_);
+  connection_ = std::make_unique<duckdb::Connection>(*database_);
+  UseUtc(*connection_);
+  if (lake) UseLake(*connection_, *lake);
+}
+
+Instance::~Instance() = default;
+
+void Instance::FollowMemoryBudget() {
+  if (std::exchange(budget_, MemoryBudget()) == MemoryBudget()) return;
+  duckdb::DatabaseInstance& instance = *database_->instance;
+  const auto set = [&](const char* option, const std::string& value) {
+    instance.config.SetOption(&instance, *duckdb::DBConfig::GetOptionByName(option), duckdb::Value(value));
+  };
+  set("threads", std::to_string(Threads()));
+  set("memory_limit", std::to_string(MemoryLimit()) + " bytes");
+}
+
+void Instance::RemoveSpillFolder() const {
+  std::error_code ignored;
+  std::filesystem::remove_all(spill_folder_, ignored);
+}
+
+}  // namespace lechwe

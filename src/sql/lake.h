@@ -1,0 +1,28 @@
+// A folder of tables as a database of DuckDB's. Everything here throws as DuckDB does.
+#pragma once
+
+#include <duckdb/common/unique_ptr.hpp>
+#include <functional>
+#include <memory>
+#include <string>
+
+namespace duckdb {
+class Connection;
+class DuckDB;
+class QueryResult;
+struct DBConfig;
+}  // namespace duckdb
+
+namespace lechwe {
+
+// Starts an instance with Lechwe's catalog and functions registered.
+std::unique_ptr<duckdb::DuckDB> StartLakeDatabase(duckdb::DBConfig& config);
+
+// Attaches the folder as the database `lake`, and makes it the default.
+void UseLake(duckdb::Connection& connection, const std::string& folder);
+
+// Runs one statement. Calls `run` again when a lone writing statement has lost a race.
+duckdb::unique_ptr<duckdb::QueryResult> RunRedoing(duckdb::Connection& connection,
+                                                   const std::function<duckdb::unique_ptr<duckdb::QueryResult>()>& run);
+
+}  // namespace lechwe
