@@ -30,7 +30,6 @@ constexpr const char* kZOrderProperty = "lechwe.zOrder";
 constexpr const char* kFlushBytesProperty = "lechwe.flushBytes";
 constexpr const char* kFlushIntervalProperty = "lechwe.flushInterval";
 constexpr const char* kTombstoneRetentionProperty = "lechwe.tombstoneRetention";
-constexpr const char* kDefaultCodecProperty = "delta.parquet.compression.codec";
 constexpr std::string_view kEncodingPrefix = "lechwe.encoding.";
 constexpr std::string_view kCodecPrefix = "lechwe.codec.";
 

@@ -23,6 +23,7 @@ inline constexpr const char* kRangeByProperty = "lechwe.rangeBy";
 inline constexpr const char* kRangesProperty = "lechwe.ranges";
 inline constexpr const char* kLogProperty = "lechwe.log";
 inline constexpr const char* kAutoVacuumProperty = "lechwe.autoVacuum";
+inline constexpr const char* kDefaultCodecProperty = "delta.parquet.compression.codec";
 
 // Stored rows depend on these, so a user cannot simply set them on an existing table.
 inline constexpr std::array<std::string_view, 6> kLayoutProperties{

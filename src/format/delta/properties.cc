@@ -11,6 +11,7 @@
 
 #include "format/delta/protocol.h"
 #include "schema/field_names.h"
+#include "schema/settings.h"
 
 namespace lechwe::delta {
 namespace {
@@ -23,11 +24,9 @@ constexpr const char* kIndexedColumns = "delta.dataSkippingNumIndexedCols";
 constexpr const char* kRemoveRetention = "delta.deletedFileRetentionDuration";
 constexpr const char* kLogRetention = "delta.logRetentionDuration";
 constexpr const char* kEnableLogCleanup = "delta.enableExpiredLogCleanup";
-constexpr const char* kCodec = "delta.parquet.compression.codec";  // DefineTable reads and checks it.
 
 constexpr const char* kCheckpointPolicy = "delta.checkpointPolicy";
 constexpr const char* kEnableCommitTimes = "delta.enableInCommitTimestamps";
-constexpr const char* kEnableRowTracking = "delta.enableRowTracking";
 constexpr const char* kStatisticsAsStruct = "delta.checkpoint.writeStatsAsStruct";
 constexpr const char* kStatisticsAsText = "delta.checkpoint.writeStatsAsJson";
 constexpr std::string_view kIcebergPrefix = "delta.enableIcebergCompatV";
@@ -103,7 +102,7 @@ Status CheckNewProperty(const std::string& name, const std::string& value) {
     return expect(is(known->on) || is(known->off), fmt::format("{} or {}", known->on, known->off));
   }
   const bool turns_off = is("false") && (name == kEnableRowTracking || name.starts_with(kIcebergPrefix));
-  if (name == kCodec || turns_off || !AsciiToLower(name).starts_with("delta.")) return Status::OK();
+  if (name == kDefaultCodecProperty || turns_off || !AsciiToLower(name).starts_with("delta.")) return Status::OK();
   return Error(ErrorKind::kUnsupported, "the property {} is not supported", name);
 }
 

@@ -13,6 +13,7 @@ namespace lechwe::delta {
 
 inline constexpr const char* kAppendOnly = "delta.appendOnly";
 inline constexpr const char* kEnableChangeFeed = "delta.enableChangeDataFeed";
+inline constexpr const char* kEnableRowTracking = "delta.enableRowTracking";
 inline constexpr const char* kEnableTypeWidening = "delta.enableTypeWidening";
 inline constexpr const char* kEnableVectors = "delta.enableDeletionVectors";
 inline constexpr const char* kMaxColumnId = "delta.columnMapping.maxColumnId";
