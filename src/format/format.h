@@ -21,6 +21,14 @@
 
 namespace lechwe {
 
+// The names of the hidden columns in which a data file keeps the ids and commit versions that its rows had before.
+struct RowTracking {
+  bool operator==(const RowTracking&) const = default;
+
+  std::string id_column;
+  std::string version_column;
+};
+
 // One committed version. Immutable; a back end derives from it to keep what only it needs.
 struct Snapshot {
   virtual ~Snapshot() = default;
@@ -37,6 +45,7 @@ struct Snapshot {
   Version erased{};             // Made by the last erase, which removed every file that was not committed by then.
   int64_t vacuumed_millis = 0;  // When the horizon last moved, or else when the table was made. Zero if unknown.
   Status writable;              // Why Lechwe must not write to this version, if it must not.
+  std::optional<RowTracking> row_tracking;  // Set if rows are to keep their ids when they are updated or copied.
 
   // A commit that breaks one of these is refused.
   bool copy_on_write = false;  // No file may gain dead rows, unless all its rows die. It may have some from before.
@@ -79,7 +88,8 @@ struct ChangeSet {
   std::optional<Version> horizon;
   // Written as WithChangeType describes. If there are any, they hold all the commit's changes.
   std::vector<std::shared_ptr<const SegmentFile>> change_files;
-  bool changes_rows = true;  // False if every row that dies is known to be added again, unchanged.
+  bool changes_rows = true;    // False if every row that dies is known to be added again, unchanged.
+  bool keeps_row_ids = false;  // The added files keep what Snapshot::row_tracking asks for, if it is set.
   // Of a restore: the earlier version, and the places in it of the segments that return as they were there. One whose
   // file the base has too must also be among the deaths, with every row.
   std::shared_ptr<const Snapshot> restored;
@@ -105,6 +115,7 @@ struct CommitRecord {
   std::string engine;
   std::map<std::string, std::string> parameters;
   std::map<std::string, std::string> metrics;
+  bool restores = false;
 };
 
 // What the log says of the rows that one commit changed.
@@ -112,6 +123,8 @@ struct CommitChanges {
   std::optional<int64_t> unix_millis;
   bool changes_rows = false;          // False only if it is certain that none did.
   std::vector<Segment> change_files;  // As in ChangeSet.
+  bool redefines = false;             // The columns may have changed.
+  bool restores = false;
   // Set if it has no change files and only added files: their paths.
   std::optional<std::set<std::string>> appended;
 };

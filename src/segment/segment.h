@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <roaring/roaring.hh>
 #include <string>
 #include <utility>
@@ -15,11 +16,33 @@
 
 namespace lechwe {
 
+// What a table that tracks its rows gives those of one file, unless the file stores other values for them.
+struct FreshRowIds {
+  bool operator==(const FreshRowIds&) const = default;
+
+  int64_t first;    // The id of its first row. The others follow.
+  int64_t version;  // That added it.
+};
+
 // One object stands for a file in every snapshot that follows from the one it appeared in, so caches stay warm.
 struct SegmentFile {
   template <typename StatisticsOrLoader>
   SegmentFile(std::string path, int64_t bytes, int64_t rows, StatisticsOrLoader statistics)
       : path(std::move(path)), bytes(bytes), rows(rows), statistics(std::move(statistics)) {}
+
+  // Another object for the same file, for which nothing is cached.
+  template <typename StatisticsOrLoader>
+  std::shared_ptr<SegmentFile> CopyWith(StatisticsOrLoader other_statistics) const {
+    auto copy = std::make_shared<SegmentFile>(path, bytes, rows, std::move(other_statistics));
+    copy->foreign = foreign;
+    copy->place = place;
+    copy->partition_columns = partition_columns;
+    copy->physical = physical;
+    copy->clustering = clustering;
+    copy->row_ids = row_ids;
+    copy->contents = contents;
+    return copy;
+  }
 
   CacheId cache_id = NewCacheId();
   std::string path;  // As Storage takes it.
@@ -32,6 +55,7 @@ struct SegmentFile {
   std::vector<int> partition_columns;
   std::shared_ptr<const PhysicalSchema> physical;
   std::string clustering;  // Names the order of its rows, if compaction put them in one other than the key's.
+  std::optional<FreshRowIds> row_ids;  // None until it is committed.
   // Set for a segment that only this process has, made of rows that wait in the write-ahead log.
   std::shared_ptr<arrow::Buffer> contents;
 };

@@ -48,10 +48,14 @@ class SegmentWriter {
       fields_.push_back(FileSchema(table).field(column));
       storage_.push_back(table.storage[column]);
     }
+    for (const HiddenColumn& column : rows.hidden) {
+      fields_.push_back(arrow::field(column.name, column.values->type()));
+      storage_.emplace_back();
+    }
   }
 
   Status Write() {
-    if (fields_.empty()) return InvalidInput("a table needs a column that is not a partition column");
+    if (columns_.empty()) return InvalidInput("a table needs a column that is not a partition column");
     static const auto kProperties = FileProperties().build();
     const arrow::Schema stored(fields_);
     ARROW_RETURN_NOT_OK(parquet::arrow::ToParquetSchema(&stored, *kProperties, &schema_));
@@ -118,12 +122,17 @@ class SegmentWriter {
     return columns;
   }
 
+  Result<arrow::ArrayVector> Fetch(size_t column, int64_t begin, int64_t end) const {
+    if (column < columns_.size()) return rows_.fetch(columns_[column], begin, end);
+    return arrow::ArrayVector{rows_.hidden[column - columns_.size()].values->Slice(begin, end - begin)};
+  }
+
   Status WriteRowGroup(int64_t begin, int64_t end) {
     const std::vector<int> order = ColumnsByCost();
     std::vector<std::vector<EncodedLeaf>> columns(order.size());
     const auto encode = [&](size_t task) -> Status {
       const int column = order[task];
-      ARROW_ASSIGN_OR_RAISE(auto values, rows_.fetch(columns_[column], begin, end));
+      ARROW_ASSIGN_OR_RAISE(auto values, Fetch(column, begin, end));
       for (auto& piece : values) {  // Nested fields take their physical names.
         if (piece->num_fields() > 0) ARROW_RETURN_NOT_OK(ViewAs(fields_[column]->type(), piece));
       }
@@ -232,7 +241,7 @@ class SegmentWriter {
   const TableDefinition& table_;
   const SegmentRows& rows_;
   NewFile& file_;
-  // For each column of the file: its place in the table, its field and its settings.
+  // For each column of the file: its place in the table unless it is hidden, its field and its settings.
   std::vector<int> columns_;
   arrow::FieldVector fields_;
   std::vector<ColumnStorage> storage_;

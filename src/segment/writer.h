@@ -15,6 +15,12 @@
 
 namespace lechwe {
 
+// A flat column that a file holds after the table's own, and that scans never show.
+struct HiddenColumn {
+  std::string name;
+  std::shared_ptr<arrow::Array> values;  // One for each row.
+};
+
 // The rows of a new segment. They are fetched one column of one row group at a time, and so never held all at once.
 struct SegmentRows {
   int64_t count = 0;      // At least one.
@@ -25,6 +31,7 @@ struct SegmentRows {
   std::string clustering;  // As in SegmentFile.
   // Optional, and ascending. A row group ends before each of these rows.
   std::vector<int64_t> group_ends;
+  std::vector<HiddenColumn> hidden;
 };
 
 // Fills `file`, which is at `path`, with Parquet that has page checksums and an offset index. Works on all cores.

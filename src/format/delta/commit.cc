@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <map>
+#include <string_view>
+#include <unordered_map>
 #include <utility>
 
 #include "base/clock.h"
@@ -13,6 +15,7 @@
 #include "format/delta/log_entry.h"
 #include "format/delta/metadata.h"
 #include "format/delta/paths.h"
+#include "format/delta/row_tracking.h"
 #include "format/delta/statistics.h"
 #include "format/delta/table_actions.h"
 #include "schema/physical.h"
@@ -112,6 +115,15 @@ Result<AddFile> DescribeFile(const TableDefinition& table, const SegmentFile& fi
                  .modified = now,
                  .stats = WriteStatistics(*statistics, FileSchema(table), indexed_columns),
                  .tags = WriteTags(table, file)};
+}
+
+// What is cached for the file still holds.
+Result<std::shared_ptr<const SegmentFile>> WithRowIds(const SegmentFile& file, const AddFile& add) {
+  ARROW_ASSIGN_OR_RAISE(const Statistics* statistics, file.statistics.Get());
+  const auto numbered = file.CopyWith(*statistics);
+  numbered->cache_id = file.cache_id;
+  numbered->row_ids = ReadFreshRowIds(add);
+  return numbered;
 }
 
 class CommitPlanner {
@@ -231,6 +243,7 @@ class CommitPlanner {
     }
     ARROW_ASSIGN_OR_RAISE(AddFile add, DescribeFile(*next_.definition, file, next_.indexed_columns, now_));
     ARROW_ASSIGN_OR_RAISE(next_.adds.emplace_back(), LogAdd(std::move(add), segment));
+    if (next_.settings.row_ids) ARROW_RETURN_NOT_OK(WithRowIds(file, *next_.adds.back()).Value(&segment.file));
     next_.segments.push_back(std::move(segment));
     ++files_added_;
     return Status::OK();
@@ -241,9 +254,18 @@ class CommitPlanner {
     const auto& past = static_cast<const DeltaSnapshot&>(*changes.restored);
     std::vector<AddFilePtr> adds;
     const bool gains_key = past.definition->key.empty() && !next_.definition->key.empty();
+    std::unordered_map<std::string_view, const AddFile*> numbered;  // Perhaps only since that version.
+    for (const AddFilePtr& add : base_.adds) {
+      if (add->base_row_id) numbered.emplace(add->path, add.get());
+    }
     for (const size_t i : changes.returning) {
       const auto tagged = gains_key ? TagForNewKey(*past.adds[i], changes.keys_are_unique) : std::nullopt;
-      ARROW_ASSIGN_OR_RAISE(adds.emplace_back(), LogAdd(tagged.value_or(*past.adds[i]), {past.segments[i].file}));
+      AddFile add = tagged.value_or(*past.adds[i]);
+      if (const auto last = numbered.find(add.path); last != numbered.end()) {
+        add.base_row_id = last->second->base_row_id;
+        add.default_row_commit_version = last->second->default_row_commit_version;
+      }
+      ARROW_ASSIGN_OR_RAISE(adds.emplace_back(), LogAdd(std::move(add), {past.segments[i].file}));
     }
     ARROW_ASSIGN_OR_RAISE(const auto returned, MakeSnapshot(storage_, next_.table, std::move(adds), &next_));
     std::ranges::copy(returned->adds, std::back_inserter(next_.adds));
@@ -281,8 +303,8 @@ class CommitPlanner {
         next_.definition->physical->text != base_.definition->physical->text) {
       info.operation = "UPDATE SCHEMA";
     }
-    // A row that is updated or copied gets a new id.
-    const bool ids_kept = changes.deaths.empty() || changes.added.empty();
+    const bool only_adds_or_removes = changes.added.empty() || (changes.deaths.empty() && !changes.restored);
+    const bool ids_kept = only_adds_or_removes || (base_.row_tracking && changes.keeps_row_ids);
     if (next_.settings.row_ids) info.tags = StringMap{{"delta.rowTracking.preserved", ids_kept ? "true" : "false"}};
     if (changes.operation == Operation::kInsert) info.parameters.emplace_back("mode", "Append");
     if (changes.operation == Operation::kOverwrite) info.parameters.emplace_back("mode", "Overwrite");

@@ -17,6 +17,7 @@
 #include "format/delta/metadata.h"
 #include "format/delta/paths.h"
 #include "format/delta/protocol.h"
+#include "format/delta/row_tracking.h"
 #include "format/delta/statistics.h"
 #include "schema/settings.h"
 #include "segment/constant.h"
@@ -63,6 +64,7 @@ Status Define(const TableActions& table, const DeltaSnapshot* previous, DeltaSna
   snapshot.copy_on_write = !snapshot.settings.vectors;
   snapshot.append_only = snapshot.settings.append_only;
   snapshot.change_feed = snapshot.settings.change_feed;
+  if (snapshot.settings.row_ids) snapshot.row_tracking = ReadRowTracking(properties);
   snapshot.writable = CheckWritable(*table.protocol, properties, parsed);
   ARROW_ASSIGN_OR_RAISE(snapshot.definition, ReadDefinition(metadata, std::move(parsed),
                                                             previous != nullptr ? previous->definition : nullptr));
@@ -92,6 +94,7 @@ class SegmentMaker {
       const Segment& known = previous_->segments[place->second];
       // What is cached for a file may leave out its dead rows, so a file whose rows come back is a new one.
       if (known.file->bytes == add->size && known.dead_rows() <= dead_rows && KeepsPlace(*known.file, *add) &&
+          known.file->row_ids == ReadFreshRowIds(*add) &&
           (previous_->adds[place->second] == add || previous_->adds[place->second]->tags == add->tags)) {
         if (SameVector(previous_->adds[place->second]->vector, add->vector)) return known;
         segment.file = known.file;
@@ -138,6 +141,7 @@ class SegmentMaker {
     file->partition_columns = table_->partition;
     file->physical = table_->physical;
     file->clustering = ReadClustering(*add);
+    file->row_ids = ReadFreshRowIds(*add);
     return file;
   }
 

@@ -83,11 +83,9 @@ Result<Places> FilesToKeepInOrder(Storage& storage, const ChangeSet& changes, co
 }
 
 std::shared_ptr<const SegmentFile> AsForeign(const SegmentFile& file) {
-  auto foreign = std::make_shared<SegmentFile>(file.path, file.bytes, file.rows, Statistics{file.rows});
+  auto foreign = file.CopyWith(Statistics{file.rows});
   foreign->foreign = true;
-  foreign->place = file.place;
-  foreign->partition_columns = file.partition_columns;
-  foreign->physical = file.physical;
+  foreign->clustering.clear();
   return foreign;
 }
 
@@ -132,7 +130,7 @@ Result<std::optional<RestoreReport>> TryRestore(TableState& state, Version versi
   ARROW_ASSIGN_OR_RAISE(const ViewPtr view, state.Newest());
   const Snapshot& newest = *view->snapshot;
   ARROW_RETURN_NOT_OK(newest.writable);
-  ChangeSet changes{.operation = Operation::kRestore};
+  ChangeSet changes{.operation = Operation::kRestore, .keeps_row_ids = true};
   ARROW_ASSIGN_OR_RAISE(changes.restored, LoadRetained(state, view->snapshot, version));
   const Snapshot& past = *changes.restored;
   ARROW_ASSIGN_OR_RAISE(const auto definition, state.format().RestoreDefinition(newest, past));

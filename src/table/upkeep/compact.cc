@@ -12,6 +12,7 @@
 
 #include "base/memory.h"
 #include "index/sort.h"
+#include "schema/physical.h"
 #include "segment/reader.h"
 #include "table/new_segments.h"
 #include "table/realtime/flush.h"
@@ -32,8 +33,9 @@ Result<std::unique_ptr<StorageLock>> AwaitTurn(TableState& state, const std::fun
 
 // Whether files written under one definition are right under the other, and their buckets and ranges mean the same.
 bool SameLayout(const TableDefinition& a, const TableDefinition& b) {
-  return &a == &b || (a.id == b.id && a.schema->Equals(*b.schema) && a.key == b.key && a.order == b.order &&
-                      a.partition == b.partition && a.tablets.buckets == b.tablets.buckets &&
+  return &a == &b || (a.id == b.id && a.schema->Equals(*b.schema) &&
+                      FileSchema(a).Equals(FileSchema(b), /*check_metadata=*/true) && a.key == b.key &&
+                      a.order == b.order && a.partition == b.partition && a.tablets.buckets == b.tablets.buckets &&
                       a.tablets.bucket_by == b.tablets.bucket_by && a.tablets.range_by == b.tablets.range_by);
 }
 
@@ -87,7 +89,7 @@ class Compaction {
     while (true) {
       ARROW_ASSIGN_OR_RAISE(const ViewPtr newest, state_.Newest());
       ARROW_RETURN_NOT_OK(newest->snapshot->writable);
-      ChangeSet changes{.operation = Operation::kCompact};
+      ChangeSet changes{.operation = Operation::kCompact, .keeps_row_ids = true};
       ARROW_ASSIGN_OR_RAISE(const bool fits, CatchUp(*newest->snapshot, changes));
       if (!fits || changes.deaths.empty()) return Status::OK();
       if (!lock) {
@@ -140,7 +142,8 @@ class Compaction {
 
   // Brings the copies up to `newest`, and has `changes` remove the inputs that it still holds. False if it cannot.
   Result<bool> CatchUp(const Snapshot& newest, ChangeSet& changes) {
-    if (!SameLayout(*newest.definition, base_->definition()) || (base_->index && HasNewForeignFiles(newest)))
+    if (!SameLayout(*newest.definition, base_->definition()) || newest.row_tracking != base_->snapshot->row_tracking ||
+        (base_->index && HasNewForeignFiles(newest)))
       return false;
     std::unordered_map<std::string_view, size_t> positions;
     for (size_t i = 0; i < newest.segments.size(); ++i) positions.emplace(newest.segments[i].file->path, i);

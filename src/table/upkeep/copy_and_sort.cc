@@ -11,6 +11,7 @@
 #include "index/sort.h"
 #include "segment/reader.h"
 #include "table/read/get.h"
+#include "table/row_ids.h"
 #include "table/upkeep/copy.h"
 #include "table/upkeep/row_order.h"
 
@@ -51,15 +52,24 @@ arrow::ArrayVector ColumnsOf(const arrow::RecordBatch& batch, std::span<const in
 
 // Whole rows in memory, and their order.
 struct SortedLoad {
-  SegmentRows Rows(std::span<const RowRef> part, int64_t row_bytes) const {
-    return {std::ssize(part), row_bytes, [this, part](int column, int64_t begin, int64_t end) {
-              arrow::ArrayVector chunks;
-              for (const auto& batch : batches) chunks.push_back(batch->column(column));
-              return GatherPieces(chunks[0]->type(), chunks, part.subspan(begin, end - begin));
-            }};
+  Result<SegmentRows> Rows(std::span<const RowRef> part, int64_t row_bytes) const {
+    SegmentRows rows{std::ssize(part), row_bytes, [this, part](int column, int64_t begin, int64_t end) {
+                       arrow::ArrayVector chunks;
+                       for (const auto& batch : batches) chunks.push_back(batch->column(column));
+                       return GatherPieces(chunks[0]->type(), chunks, part.subspan(begin, end - begin));
+                     }};
+    if (!view.snapshot->row_tracking) return rows;
+    std::vector<int64_t> starts{0};
+    for (const auto& batch : batches) starts.push_back(starts.back() + batch->num_rows());
+    Vec<RowAddress> sources(part.size());
+    std::ranges::transform(part, sources.begin(), [&](RowRef ref) { return addresses[starts[ref.batch] + ref.row]; });
+    ARROW_RETURN_NOT_OK(KeepRowIds(view, sources, rows));
+    return rows;
   }
   Key SortKey(RowRef ref) const { return sort_keys[ref.batch][ref.row]; }
 
+  const TableView& view;
+  std::span<const RowAddress> addresses;  // Of the rows of the batches.
   Batches batches;
   std::vector<Keys> sort_keys;  // Of each batch.
   Vec<RowRef> sorted;
@@ -169,7 +179,7 @@ class Sort {
   }
 
   Result<SortedLoad> LoadAndSort(const TableView& view, std::span<const RowAddress> addresses) const {
-    SortedLoad load;
+    SortedLoad load{view, addresses};
     ARROW_ASSIGN_OR_RAISE(load.batches, ReadBatches(view, AllColumns(*table_.schema), addresses));
     load.sort_keys.resize(load.batches.size());
     ARROW_RETURN_NOT_OK(ParallelFor(load.batches.size(), [&](size_t i) {
@@ -181,7 +191,7 @@ class Sort {
 
   Status Spill(std::span<const RowAddress> addresses) {
     ARROW_ASSIGN_OR_RAISE(const SortedLoad load, LoadAndSort(task_.inputs, addresses));
-    SegmentRows rows = load.Rows(load.sorted, row_bytes_);
+    ARROW_ASSIGN_OR_RAISE(SegmentRows rows, load.Rows(load.sorted, row_bytes_));
     rows.place = task_.place();
     const std::string path = spill_folder_ + Uuid::Random().ToString() + ".spill";
     ARROW_ASSIGN_OR_RAISE(const auto out, storage_.Create(path));
@@ -228,7 +238,7 @@ class Sort {
     int64_t begin = 0;
     for (const int64_t end : CutSortedKeys(heads, std::min(task_.file_rows, by_key ? task_.rows : cluster_file_rows))) {
       const auto part = std::span<const RowRef>(load.sorted).subspan(begin, end - begin);
-      SegmentRows rows = load.Rows(part, row_bytes_);
+      ARROW_ASSIGN_OR_RAISE(SegmentRows rows, load.Rows(part, row_bytes_));
       rows.place = task_.place();
       rows.clustering = cluster_;
       if (!by_key) rows.group_ends = CutSortedKeys(std::span(heads).subspan(begin, end - begin), group_rows);

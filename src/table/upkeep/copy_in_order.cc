@@ -6,6 +6,7 @@
 #include "index/sort.h"
 #include "segment/reader.h"
 #include "table/read/get.h"
+#include "table/row_ids.h"
 #include "table/upkeep/copy.h"
 
 namespace lechwe {
@@ -36,6 +37,7 @@ Status WriteFile(const CopyTask& task, std::span<const RowAddress> addresses, Ro
   if (!rows.clustering.empty()) {
     ARROW_ASSIGN_OR_RAISE(rows.group_ends, GroupEnds(task.inputs, *inputs[0].file, addresses));
   }
+  ARROW_RETURN_NOT_OK(KeepRowIds(task.inputs, addresses, rows));
   return task.copies.Write(rows, std::move(keys));
 }
 

@@ -31,6 +31,7 @@ void AppendKeys(Keys more, Keys& keys) {
 TableView ViewOfSegments(const TableView& table, std::vector<Segment> segments) {
   auto snapshot = std::make_shared<Snapshot>();
   snapshot->definition = table.snapshot->definition;
+  snapshot->row_tracking = table.snapshot->row_tracking;
   snapshot->segments = std::move(segments);
   return {.storage = table.storage, .snapshot = std::move(snapshot)};
 }

@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "base/parallel.h"
+#include "table/row_ids.h"
 #include "table/write/checks.h"
 #include "table/write/new_rows.h"
 #include "table/write/placed_files.h"
@@ -51,6 +52,20 @@ std::vector<size_t> CutSlices(const Chunk& chunk, std::span<const RowRef> refs, 
   }
   starts.push_back(refs.size());
   return starts;
+}
+
+// As NewRows::replaced. The last events of the rows come in the order of the events.
+Vec<RowAddress> ReplacedRows(const Events& events, const KeyStates& states, std::span<const RowRef> last_events) {
+  Vec<RowAddress> replaced;
+  replaced.reserve(last_events.size());
+  for (size_t i = 0, first = 0; replaced.size() < last_events.size(); ++i) {
+    if (events.keys[i] != events.keys[first]) first = i;
+    const RowRef wanted = last_events[replaced.size()];
+    if (events.refs[i].batch != wanted.batch || events.refs[i].row != wanted.row) continue;
+    const RowAddress stored = states.address(first);
+    replaced.push_back(stored.segment < KeyStates::kTombstone ? stored : RowAddress{0, KeyStates::kAbsent});
+  }
+  return replaced;
 }
 
 }  // namespace
@@ -121,6 +136,8 @@ Result<Resolution> Draft::Decide(const Events& events, const IndexView* index, c
   if (scope_ != Scope::kKeys) ARROW_RETURN_NOT_OK(ApplyScope(states, events.refs.size(), overwritten));
   ARROW_RETURN_NOT_OK(FindTombstones(tombstones, events.keys.view(), states));
   ARROW_ASSIGN_OR_RAISE(Resolution resolution, resolve_(events, states));
+  if (base_->snapshot->row_tracking)
+    resolution.rows.replaced = ReplacedRows(events, states, resolution.rows.last_events);
   AppendAll<RowAddress>(resolution.deaths, overwritten);
   // Any write to a key leaves it one row at most.
   AppendAll<RowAddress>(resolution.deaths, states.duplicates());
@@ -180,15 +197,19 @@ Status Draft::WriteRows(const Events& events, const Resolution& resolution, File
   const NewEntries entries{paths, (resolution.one_to_one ? events.keys : resolution.keys).view(),
                            (resolution.one_to_one ? events.orders : resolution.orders).view(),
                            several ? placed.addresses() : std::span<const RowAddress>()};
+  const auto write_file = [&](size_t file, const NewRows& chosen, SegmentRows& rows) -> Status {
+    ARROW_RETURN_NOT_OK(KeepRowIds(*base_, segments_, chosen.replaced, Succession::kUpdate, rows));
+    return new_segments_.Write(paths[file], rows).Value(&files[file]);
+  };
   // The longest task starts first.
   const size_t index_task = several ? 0 : 1;
   const auto write = [&](size_t task) -> Status {
     if (task == index_task) return base_->index ? new_segments_.Index(entries) : Status::OK();
-    if (!several) return new_segments_.Write(paths[0], all).Value(&files[0]);
+    if (!several) return write_file(0, resolution.rows, all);
     const NewRows chosen = placed.Select(resolution.rows, task - 1);
     ARROW_ASSIGN_OR_RAISE(SegmentRows rows, AssembleRows(table(), events.chunk, chosen, stored));
     rows.place = placed.place(task - 1);
-    return new_segments_.Write(paths[task - 1], rows).Value(&files[task - 1]);
+    return write_file(task - 1, chosen, rows);
   };
   return ParallelFor(paths.size() + 1, write, several || events.refs.size() >= kLeastParallelRows);
 }
@@ -217,6 +238,7 @@ Result<std::optional<WriteReport>> Draft::TryCommit(ChangeSet changes) {
   std::vector<Segment> segments = segments_;
   if (overwrites()) AddOverwrittenFiles(segments);
   changes.counts = counts_;
+  changes.keeps_row_ids = !deleted_by_address_;
   for (size_t i = 0; i < snapshot.segments.size(); ++i) {
     if (segments[i].dead != snapshot.segments[i].dead) changes.deaths.push_back({i, segments[i].dead});
     if (overwrites()) changes.counts.deleted += snapshot.segments[i].live_rows() - segments[i].live_rows();

@@ -96,6 +96,7 @@ class Draft {
   Tombstones new_tombstones_;      // Oldest first.
   WriteReport counts_;
   bool untouched_ = true;
+  bool deleted_by_address_ = false;  // By the caller, who may then add those rows again as new ones.
 
   // These serve the chunk that is being applied. Its slices add to the last three.
   Tombstones tombstones_;

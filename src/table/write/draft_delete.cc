@@ -23,6 +23,7 @@ Status Draft::DeleteRows(const Bitmaps& rows) {
     roaring::Roaring dead = bitmap | *earlier;
     dead.runOptimize();
     segment.dead = std::make_shared<DeadRows>(std::move(dead));
+    deleted_by_address_ = scope_ != Scope::kDeleteUnmatched;
     counts_.deleted += static_cast<int64_t>(bitmap.cardinality());
   }
   untouched_ = false;

@@ -133,7 +133,6 @@ ViewPtr WithColumns(const ViewPtr& view, const std::shared_ptr<const TableDefini
   const auto snapshot = std::make_shared<Snapshot>(*view->snapshot);
   snapshot->definition = wider;
   for (Segment& segment : snapshot->segments) {
-    const SegmentFile& old = *segment.file;
     const Lazy<Statistics>::Loader statistics = [file = segment.file,
                                                  columns = wider->schema->num_fields()]() -> Result<Statistics> {
       ARROW_ASSIGN_OR_RAISE(const Statistics* known, file->statistics.Get());
@@ -141,11 +140,7 @@ ViewPtr WithColumns(const ViewPtr& view, const std::shared_ptr<const TableDefini
       padded.columns.resize(columns);
       return padded;
     };
-    const auto file = std::make_shared<SegmentFile>(old.path, old.bytes, old.rows, statistics);
-    file->foreign = old.foreign;
-    file->place = old.place;
-    file->partition_columns = old.partition_columns;
-    file->clustering = old.clustering;
+    const auto file = segment.file->CopyWith(statistics);
     file->physical = wider->physical;
     segment.file = file;
   }

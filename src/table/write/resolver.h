@@ -34,6 +34,7 @@ struct NewRows {
   Vec<uint32_t> event_ends;
   Vec<RowAddress> bases;                                    // KeyStates::kAbsent where there is none.
   std::span<const std::shared_ptr<arrow::Array>> defaults;  // For those, as in WriteRules.
+  Vec<RowAddress> replaced;  // The stored row of each one's key, or KeyStates::kAbsent. Only if the table tracks rows.
 };
 
 struct Resolution {

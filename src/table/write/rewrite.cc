@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "segment/reader.h"
 #include "table/read/get.h"
+#include "table/row_ids.h"
 #include "table/upkeep/copies.h"
 #include "table/upkeep/pinned.h"
 
@@ -33,6 +34,7 @@ Result<std::vector<Segment>> CopyLiveRows(const TableView& base, const Segment& 
     rows.fetch = [&](int column, int64_t begin, int64_t end) {
       return stored.Take({&column, 1}, std::span(addresses).subspan(begin, end - begin));
     };
+    ARROW_RETURN_NOT_OK(KeepRowIds(alone, addresses, rows));
     if (table.key.empty() || segment.file->foreign) {
       ARROW_ASSIGN_OR_RAISE(copies.segments().emplace_back().file,
                             files.Write(files.Name(rows.place), rows, segment.file->foreign));
@@ -49,6 +51,7 @@ Result<std::vector<Segment>> CopyLiveRows(const TableView& base, const Segment& 
 }  // namespace
 
 Status RewritePartlyDeadFiles(const TableView& base, NewSegments& files, ChangeSet& changes) {
+  if (changes.added.empty()) changes.keeps_row_ids = true;  // Only the copies could lose theirs.
   std::vector<Segment> inputs;
   const auto take = [&](const std::shared_ptr<const SegmentFile>& file, std::shared_ptr<const DeadRows>& dead) {
     if (!dead || dead->count == 0 || dead->count == file->rows) return;
