@@ -15,6 +15,8 @@ namespace lechwe {
 // In the metadata of a physical field: its Parquet field id, and a mark on the `value` field of a variant.
 inline constexpr const char* kFieldIdKey = "PARQUET:field_id";
 inline constexpr const char* kVariantKey = "lechwe.variant";
+// Also a random id, if it was added without a mapping. That tells it from any earlier field of its name.
+inline constexpr const char* kBirthKey = "lechwe.birth";
 
 // With a mapping, a field has a physical name and an id that outlast a rename, and that no other field ever gets.
 enum class ColumnMapping : uint8_t { kNone, kByName, kById };
@@ -32,7 +34,14 @@ inline const arrow::Schema& FileSchema(const TableDefinition& table) {
   return table.physical ? *table.physical->schema : *table.schema;
 }
 
-// What a change data file holds: the table's columns, and then this one, of strings. WriteSegment takes the result.
+// A nested type of the same kind, with other fields. Those of a map are one: the struct of its entries.
+std::shared_ptr<arrow::DataType> WithFields(const arrow::DataType& type, arrow::FieldVector fields);
+
+// For rows from a version that may lack any field of a struct: none of those is NOT NULL.
+TableDefinition WithOptionalFields(const TableDefinition& table);
+
+// What a change data file holds: the table's columns, which may all be NULL as their fields may, and then this one, of
+// strings. WriteSegment takes the result.
 inline constexpr const char* kChangeTypeColumn = "_change_type";
 TableDefinition WithChangeType(const TableDefinition& table);
 

@@ -120,6 +120,16 @@ Result<std::vector<int>> MatchFileFields(const arrow::FieldVector& physical, con
   return places;
 }
 
+std::vector<int> FindSameFields(const arrow::FieldVector& physical, const arrow::FieldVector& others) {
+  // Only a match by id can fail.
+  std::vector<int> places = MatchFileFields(physical, others, ColumnMapping::kByName).ValueOrDie();
+  for (size_t i = 0; i < places.size(); ++i) {
+    if (places[i] >= 0 && MetadataOf(*physical[i], kBirthKey) != MetadataOf(*others[places[i]], kBirthKey))
+      places[i] = -1;
+  }
+  return places;
+}
+
 Result<std::shared_ptr<arrow::Array>> FromFile(const std::shared_ptr<arrow::Array>& values, const arrow::Field& field,
                                                const arrow::DataType& physical, ColumnMapping mapping) {
   ARROW_ASSIGN_OR_RAISE(const DataPtr renamed, Renamer(mapping).Rename(values->data(), *field.type(), physical));

@@ -52,6 +52,27 @@ def test_delta_rs_reads_our_changes(tmp_path, mode, partition_by):
     assert_feeds_agree(tmp_path, 0)
 
 
+def test_a_column_that_is_added_again_after_a_restore_is_new_and_delta_rs_still_writes_the_table(tmp_path):
+    with lechwe.create(tmp_path, "id bigint", "id", mode="cow", properties=FEED_ON) as table:
+        table.upsert({"id": 1}, commit=True)
+        table.upsert({"id": 1, "w": "old"}, add_columns=True)
+        table.restore(1)
+        table.upsert({"id": 2, "w": "new"}, add_columns=True)
+        write_deltalake(tmp_path, pa.table({"id": [3], "w": ["theirs"]}), mode="append")
+        inserted = [row["w"] for row in table.changes(0).to_arrow().to_pylist() if row["_change_type"] == "insert"]
+        assert inserted == [None, "new", "theirs"]
+        assert "old" not in table.changes(0).to_arrow()["w"].to_pylist()
+
+        restored = table.restore(2).version
+    theirs = pa.table(DeltaTable(tmp_path).load_cdf(starting_version=restored).read_all())
+    assert sorted(zip(*theirs.select(["id", "_change_type", "w"]).to_pydict().values(), strict=True)) == [
+        (1, "update_postimage", "old"),
+        (1, "update_preimage", None),
+        (2, "delete", None),
+        (3, "delete", None),
+    ]
+
+
 def test_we_read_the_changes_of_delta_rs(tmp_path):
     rows = pa.table({"id": [1, 2, 3, 4], "p": ["a", "a", "b", None], "v": [1.5, 2.5, 3.5, 4.5]})
     write_deltalake(tmp_path, rows, partition_by="p", configuration=FEED_ON)

@@ -14,6 +14,7 @@ namespace {
 
 using testing::IsEmpty;
 using testing::SizeIs;
+using enum SchemaChange::Kind;
 
 // With true, commits write change data files, and the feed is read from those.
 class ChangesTest : public TableTest, public testing::WithParamInterface<bool> {
@@ -36,6 +37,7 @@ class ChangesTest : public TableTest, public testing::WithParamInterface<bool> {
     return Sorted(Untimed(table_->Changes({from, to})));
   }
   Lines Last() const { return Feed(Version()); }
+  void Change(std::vector<SchemaChange> changes) const { Must(table_->Alter({.columns = std::move(changes)})); }
 
   // Rows with ids from `begin` in steps of `step`, and a value.
   static std::shared_ptr<arrow::RecordBatch> Numbers(int64_t begin, int64_t end, int64_t step, int64_t value) {
@@ -213,6 +215,109 @@ TEST_P(ChangesTest, ARestoreUndoesEachChange) {
   Must(table_->Restore(1));
   EXPECT_EQ(Last(),
             (Lines{"1,'a','update_postimage',5", "1,'z','update_preimage',5", "2,'b','insert',5", "4,'d','delete',5"}));
+}
+
+TEST_P(ChangesTest, ValuesThatARestoreBringsBackWithTheirColumnAreUpdates) {
+  for (const Mode mode : {Mode::kMergeOnRead, Mode::kCopyOnWrite}) {
+    std::filesystem::remove_all(folder_.path());
+    CreateWith({arrow::field("id", arrow::int64()), arrow::field("v", arrow::utf8()), arrow::field("n", arrow::int8())},
+               {.key = {"id"}, .mode = mode});
+    Upsert(R"([[1, "a", 0], [2, null, 0], [3, "c", 0], [4, "d", 0]])");
+    Change({{kDrop, {"v"}}});
+    Upsert("id,n,op", R"([[3, 1, "u"], [4, 0, "d"], [5, 0, "u"]])", {.op_column = "op"});
+    Must(table_->Restore(1));
+    EXPECT_EQ(Last(),
+              (Lines{"1,'a',0,'update_postimage',4", "1,NULL,0,'update_preimage',4", "3,'c',0,'update_postimage',4",
+                     "3,NULL,1,'update_preimage',4", "4,'d',0,'insert',4", "5,NULL,0,'delete',4"}));
+  }
+}
+
+TEST_P(ChangesTest, AColumnThatComesBackIsNullWhileItIsAway) {
+  CreateWith({arrow::field("id", arrow::int64()), arrow::field("v", arrow::utf8(), /*nullable=*/false)}, {{"id"}});
+  Upsert(R"([[1, "a"]])");
+  Change({{kDrop, {"v"}}});
+  Must(table_->Restore(1));
+  EXPECT_THAT(Feed(2, 2), IsEmpty());
+  EXPECT_EQ(Untimed(table_->Changes({2})), (Lines{"1,'a','update_preimage',2", "1,NULL,'update_postimage',2",
+                                                  "1,NULL,'update_preimage',3", "1,'a','update_postimage',3"}));
+  EXPECT_EQ(ChangeFileCount(), GetParam() ? 1 : 0);
+}
+
+TEST_P(ChangesTest, SoIsANestedField) {
+  const auto pair = arrow::struct_({arrow::field("x", arrow::int8()), arrow::field("y", arrow::int8(), false)});
+  CreateWith({arrow::field("id", arrow::int64()), arrow::field("s", pair), arrow::field("l", arrow::list(pair)),
+              arrow::field("m", arrow::map(arrow::utf8(), pair))},
+             {{"id"}});
+  Upsert(
+      R"([[1, [1, 2], null, null], [2, null, [[3, 4]], null], [3, null, null, [["k", [5, 6]]]], [4, null, [], []]])");
+  Change({{kDrop, {"s", "y"}}, {kDrop, {"l", "element", "y"}}, {kDrop, {"m", "value", "y"}}});
+  Must(table_->Restore(1));
+  const auto images = [&](const char* type, int version) {
+    Lines rows;
+    const std::string end = fmt::format(",'update_{}',{}", type, version);
+    for (const std::string& line : Feed(2)) {
+      if (line.ends_with(end)) rows.push_back(line.substr(0, line.size() - end.size()));
+    }
+    return rows;
+  };
+  EXPECT_THAT(Feed(2), SizeIs(12));
+  EXPECT_EQ(images("preimage", 2), Scan({.where = "id < 4"}));
+  EXPECT_EQ(images("postimage", 3), Scan({.where = "id < 4"}));
+  EXPECT_EQ(images("postimage", 2), images("preimage", 3));
+  EXPECT_THAT(images("preimage", 3), testing::AllOf(SizeIs(3), testing::Each(testing::HasSubstr("y: NULL"))));
+}
+
+TEST_P(ChangesTest, ARestoreMayNarrowANestedFieldWhoseValuesFit) {
+  CreateWith({arrow::field("id", arrow::int64()), arrow::field("l", arrow::list(arrow::int8()))}, {{"id"}});
+  Upsert("[[1, [1]]]");
+  Change({{kWiden, {"l", "element"}, arrow::int64()}});
+  Upsert("[[1, [1000]]]");
+  Upsert("[[1, [2]]]");
+  Must(table_->Restore(1));
+  EXPECT_EQ(Last(), (Lines{"1,[1],'update_postimage',5", "1,[2],'update_preimage',5"}));
+  EXPECT_THAT(Must(table_->Changes({}))->ToTable(), FailsWith(ErrorKind::kUnsupported, "cannot hold"));
+}
+
+TEST_P(ChangesTest, WithoutAKeyTheRowsWhoseValuesComeBackAreDeletedAndInserted) {
+  CreatePairs({});
+  Must(Try(WriteKind::kInsert, "", R"([[1, "a"], [1, null]])"));
+  Change({{kDrop, {"v"}}});
+  Must(table_->Restore(1));
+  EXPECT_EQ(Last(), (Lines{"1,'a','insert',3", "1,NULL,'delete',3"}));
+}
+
+TEST_P(ChangesTest, AddingAColumnReadsNoFile) {
+  CreatePairs();
+  Upsert(R"([[1, "a"]])");
+  Change({{kAdd, {"w"}, arrow::utf8()}});
+  EXPECT_THAT(DataFilesOpenedBy([&] { EXPECT_THAT(Feed(2), IsEmpty()); }), IsEmpty());
+}
+
+TEST_P(ChangesTest, AColumnThatARestoreRemovedIsNotTheOneThatIsAddedUnderItsName) {
+  CreateWith(
+      {arrow::field("id", arrow::int64()), arrow::field("s", arrow::struct_({arrow::field("x", arrow::int8())}))},
+      {{"id"}});
+  Change({{kAdd, {"w"}, arrow::utf8()}, {kAdd, {"s", "y"}, arrow::int8()}});
+  Upsert(R"([[1, [1, 2], "old"]])");
+  Must(table_->Restore(0));
+  Change({{kAdd, {"w"}, arrow::int64()}, {kAdd, {"s", "y"}, arrow::int8()}});
+  Upsert("[[1, [1, 2], 7]]");
+  ASSERT_FALSE(Must(table_->Info()).properties.contains("delta.columnMapping.mode"));
+  EXPECT_EQ(Untimed(table_->Changes({})), (Lines{"1,{x: 1, y: NULL},NULL,'insert',2",
+                                                 "1,{x: 1, y: NULL},NULL,'delete',3", "1,{x: 1, y: 2},7,'insert',5"}));
+  Must(table_->Restore(2));
+  EXPECT_EQ(Untimed(table_->Changes({6})),
+            (Lines{"1,{x: 1, y: NULL},NULL,'update_preimage',6", "1,{x: 1, y: 2},'old','update_postimage',6"}));
+}
+
+TEST_P(ChangesTest, AFollowerStopsWhereARestoreExchangesAColumnForAnotherOfItsName) {
+  CreatePairs();
+  Change({{kAdd, {"w"}, arrow::utf8()}});
+  Must(table_->Restore(0));
+  Change({{kAdd, {"w"}, arrow::utf8()}});
+  const auto feed = Must(table_->Changes({.from = 4, .to = 4, .follow = [] { return true; }}));
+  Must(table_->Restore(1));
+  EXPECT_THAT(feed->Next(), FailsWith(ErrorKind::kUnsupported, "version 4: the columns changed"));
 }
 
 TEST_P(ChangesTest, ASlowCommitThatIsOvertakenIsSeenOnce) {

@@ -12,6 +12,7 @@ namespace {
 
 using testing::IsEmpty;
 using testing::SizeIs;
+using enum SchemaChange::Kind;
 
 Value Int(int64_t value) { return value; }
 
@@ -22,6 +23,9 @@ class HistoryTest : public TableTest {
     Create({arrow::field("id", arrow::int64()), arrow::field("v", arrow::utf8())}, options);
   }
   void Commit(const std::string& json) { Upsert("", json, {.commit = true}); }
+  int64_t Change(std::vector<SchemaChange> changes) const {
+    return Must(OtherHandle()->Alter({.columns = std::move(changes)}));
+  }
   // Versions 1 and 2.
   void CreateTwoVersions() {
     CreatePairs();
@@ -184,6 +188,37 @@ TEST_F(HistoryTest, ARestoreBringsBackColumnsAndNoLaterColumnTakesTheirValues) {
   ExpectRows({"1,NULL,NULL", "2,'w',NULL", "3,'x','y'", "4,NULL,NULL"});
 }
 
+TEST_F(HistoryTest, AColumnThatARestoreRemovedStartsEmptyWhenItIsAddedAgain) {
+  CreateTwoVersions();
+  Must(table_->Alter({.columns = {{kAdd, {"w"}, arrow::utf8()}}}));
+  Commit(R"([[2, "b", "old"]])");
+  EXPECT_EQ(Get({Int(2)}), "2,'b','old'");
+  // A compaction that has copied the old values is under way.
+  bool overtaken = false;
+  Must(table_->Compact({.on_progress = [&](int64_t copied, int64_t /*total*/) {
+    if (copied == 0 || std::exchange(overtaken, true)) return true;
+    Must(OtherHandle()->Restore(2));
+    Change({{kAdd, {"w"}, arrow::utf8()}});
+    return true;
+  }}));
+  EXPECT_TRUE(overtaken);
+  ExpectRows({"1,'z',NULL", "2,'b',NULL", "3,'c',NULL", "4,'d',NULL"});
+  EXPECT_EQ(Get({Int(2)}), "2,'b',NULL");
+  EXPECT_THAT(Scan({.where = "w = 'old'"}), IsEmpty());
+  Commit(R"([[3, "c", "new"]])");
+  Must(table_->Restore(4));
+  ExpectRows({"1,'z',NULL", "2,'b','old'", "3,'c',NULL", "4,'d',NULL"});
+}
+
+TEST_F(HistoryTest, ARestoredColumnDoesNotTakeTheSettingsOfALaterOneOfItsName) {
+  CreatePairs();
+  Change({{kAdd, {"w"}, arrow::boolean()}});
+  Must(table_->Restore(0));
+  Must(table_->Alter({.set = {{"lechwe.encoding.w", "delta"}}, .columns = {{kAdd, {"w"}, arrow::int64()}}}));
+  Must(table_->Restore(1));
+  EXPECT_FALSE(Must(table_->Info()).properties.contains("lechwe.encoding.w"));
+}
+
 TEST_F(HistoryTest, InCopyOnWriteModeARestoreCopiesFilesThatHadDeadRows) {
   CreateTwoVersions();
   Must(table_->Alter({.columns = {{SchemaChange::Kind::kAdd, {"w"}, arrow::utf8()}}, .mode = Mode::kCopyOnWrite}));
@@ -334,6 +369,113 @@ TEST_F(HistoryTest, ALargeWriteThatARestoreOvertakesReplacesTheRowsThatReturned)
   EXPECT_TRUE(restored);
   EXPECT_EQ(Must(table_->Info()).rows, kRows);
   EXPECT_THAT(Must(table_->Check()).problems, IsEmpty());
+}
+
+// The rows of the write stay in memory, or are applied as they arrive.
+class OvertakenWriteTest : public HistoryTest, public testing::WithParamInterface<int> {
+ protected:
+  // Writes the same values to the keys from 100 on, and calls `overtake` once all have been read.
+  Status Send(const std::string& columns, const std::string& values, const std::function<void()>& overtake) {
+    std::vector<InputBatch> batches;
+    for (int id = 100; id < 100 + GetParam(); id += 2) {
+      // Sliced, so that its arrays have offsets.
+      const std::string json = fmt::format("[[0, {0}], [{1}, {0}], [{2}, {0}]]", values, id, id + 1);
+      batches.push_back({Batch("id," + columns, json)->Slice(1)});
+    }
+    auto source = std::make_unique<BatchList>(batches);
+    source->before_next = [&](size_t next) {
+      if (next == batches.size()) overtake();
+      return Status::OK();
+    };
+    return table_->Upsert(Rows(std::move(source))).status();
+  }
+  std::function<void()> Restoring(int64_t version) const {
+    return [this, version] { Must(OtherHandle()->Restore(version)); };
+  }
+  void ExpectWritten(const Lines& columns, const std::string& line) const {
+    EXPECT_EQ(Scan({.columns = columns, .where = "id >= 100"}), Lines(GetParam(), line));
+    EXPECT_THAT(Must(table_->Check()).problems, IsEmpty());
+  }
+
+  const test::BudgetOverride small_{128 << 10};
+  const std::shared_ptr<arrow::DataType> pair_ =
+      arrow::struct_({arrow::field("x", arrow::int8()), arrow::field("y", arrow::int8())});
+};
+
+INSTANTIATE_TEST_SUITE_P(Rows, OvertakenWriteTest, testing::Values(2, 2000));
+
+TEST_P(OvertakenWriteTest, ValuesStayWithTheirColumnsAndFieldsWhenARestoreExchangesTheNames) {
+  logs_ = true;
+  CreatePairs();
+  const int64_t before = Change({{kAdd, {"w"}, arrow::utf8()},
+                                 {kAdd, {"s"}, pair_},
+                                 {kAdd, {"l"}, arrow::list(pair_)},
+                                 {kAdd, {"m"}, arrow::map(arrow::utf8(), pair_)}});
+  const auto exchange = [&](const Lines& parent, const char* a, const char* b) {
+    for (const auto& [from, to] : {std::pair(a, "t"), {b, a}, {"t", b}}) {
+      Lines path = parent;
+      path.emplace_back(from);
+      Change({{kRename, path, nullptr, to}});
+    }
+  };
+  exchange({}, "v", "w");
+  for (const Lines& parent : {Lines{"s"}, {"l", "element"}, {"m", "value"}}) exchange(parent, "x", "y");
+  Reopen();
+  Must(Send("w,v,s,l,m", R"("first", "second", [1, 2], [null, [3, 4]], [["k", [5, 6]]])", Restoring(before)));
+  ExpectWritten({"v", "w", "s", "l"}, "'first','second',{x: 1, y: 2},[NULL, {x: 3, y: 4}]");
+  EXPECT_THAT(Scan({.where = "m['k'].x = 5"}), SizeIs(GetParam()));
+}
+
+TEST_P(OvertakenWriteTest, ItFailsIfARestoreRemovesAColumnForWhichItHasValues) {
+  CreatePairs();
+  const int64_t narrow = Change({{kAdd, {"s"}, pair_}});
+  const int64_t wide = Change({{kAdd, {"w"}, arrow::utf8()}, {kAdd, {"s", "z"}, arrow::int8()}});
+  const auto send = [&](const std::string& values) {
+    Must(table_->Restore(wide));
+    return Send("s,w", values, Restoring(narrow));
+  };
+  EXPECT_THAT(send(R"(null, "lost")"), FailsWith(ErrorKind::kInvalidInput, "a restore removed column 'w'"));
+  EXPECT_THAT(send("[1, 2, 3], null"), FailsWith(ErrorKind::kInvalidInput, "a restore removed column 's.z'"));
+  ExpectRows({});
+  Must(send("null, null"));
+  Must(send("[1, 2, null], null"));
+  ExpectWritten({"s"}, "{x: 1, y: 2}");
+}
+
+TEST_P(OvertakenWriteTest, AnotherColumnOfTheSameNameDoesNotGetItsValues) {
+  CreatePairs();
+  Must(table_->Alter({.columns = {{kAdd, {"w"}, arrow::utf8()}}}));
+  const auto add_again = [&] {
+    Restoring(0)();
+    Change({{kAdd, {"w"}, arrow::utf8()}});
+  };
+  EXPECT_THAT(Send("w", R"("lost")", add_again), FailsWith(ErrorKind::kInvalidInput, "removed column 'w'"));
+  EXPECT_THAT(Send("w", R"("lost")", Restoring(1)), FailsWith(ErrorKind::kInvalidInput, "removed column 'w'"));
+  ExpectRows({});
+}
+
+TEST_P(OvertakenWriteTest, ANestedFieldThatIsDroppedAndAddedAgainStartsEmpty) {
+  CreatePairs();
+  Must(table_->Alter({.columns = {{kAdd, {"s"}, pair_}}}));
+  Must(Send("s", "[1, 2]", [&] { Change({{kDrop, {"s", "y"}}, {kAdd, {"s", "y"}, arrow::int8()}}); }));
+  ExpectWritten({"s"}, "{x: 1, y: NULL}");
+}
+
+TEST_P(OvertakenWriteTest, ItKeepsTheValuesAndTakesTheTypesAndDefaultsThatComeBack) {
+  CreatePairs();
+  Must(table_->Alter({.columns = {{kAdd, {"n"}, arrow::int8()}, {kSetDefault, {"v"}, nullptr, "'then'"}}}));
+  Commit(R"([[100, "stored", 0]])");
+  Must(table_->Alter({.columns = {{kDrop, {"v"}}, {kWiden, {"n"}, arrow::int64()}}}));
+  EXPECT_THAT(Send("n", "1000", Restoring(2)), FailsWith(ErrorKind::kInvalidInput, "column 'n'"));
+  Must(table_->Restore(3));
+  Must(Send("n", "7", Restoring(2)));
+  EXPECT_EQ(Scan({.where = "id < 102"}), (Lines{"100,'stored',7", "101,'then',7"}));
+
+  Delete("id", "[[100]]");
+  const int64_t before = Version();
+  Must(table_->Alter({.columns = {{kSetDefault, {"v"}, nullptr, "'now'"}}}));
+  Must(Send("n", "8", Restoring(before)));
+  ExpectWritten({"v", "n"}, "'then',8");
 }
 
 }  // namespace

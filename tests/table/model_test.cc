@@ -18,6 +18,7 @@ namespace {
 
 using test::Event;
 using test::Model;
+using Copy = std::set<std::string>;  // A line for each row.
 
 class ModelTest : public TableTest, public testing::WithParamInterface<int> {
  protected:
@@ -252,60 +253,68 @@ class ModelTest : public TableTest, public testing::WithParamInterface<int> {
   // Brings a copy of the rows up to date from the change feed alone, and remembers the version for a restore.
   void ReplayFeed() {
     const int64_t version = Must(table_->Flush());
-    history_ += fmt::format("feed from {} to {}\n", replayed_ + 1, version);
-    if (version > replayed_) {
-      const auto feed = Must(Must(table_->Changes({.from = replayed_ + 1, .to = version}))->ToTable());
-      const Lines rows = LinesOf(*Must(feed->SelectColumns({0, 1, 2, 3})));
-      const Lines kinds = LinesOf(*Must(feed->SelectColumns({4})));
-      for (size_t i = 0; i < rows.size(); ++i)
-        copy_[rows[i]] += kinds[i] == "'insert'" || kinds[i] == "'update_postimage'" ? 1 : -1;
-    }
-    std::erase_if(copy_, [](const auto& row) { return row.second == 0; });
+    // The feed has the last column b. If the copy has another, the one that it needs was away, and so NULL.
+    if (std::exchange(copied_b_, b_) != b_) ClearLastColumn(copy_);
+    ApplyFeed(replayed_, version, copy_);
     ASSERT_EQ(copy_, ExpectedCopy());
     replayed_ = version;
-    past_.insert_or_assign(version, model_);
+    past_.insert_or_assign(version, std::pair(model_, b_));
   }
 
-  std::map<std::string, int> ExpectedCopy() const {
-    std::map<std::string, int> rows;
-    for (const std::string& line : Expected(0, keys_)) rows[line] = 1;
-    return rows;
+  // Across every change of columns and every restore since the last vacuum.
+  void ReplayWholeFeed() {
+    ReplayFeed();
+    Copy copy = oldest_.copy;
+    if (oldest_.b != b_) ClearLastColumn(copy);
+    ApplyFeed(oldest_.version, replayed_, copy);
+    ASSERT_EQ(copy, ExpectedCopy());
   }
 
-  // The feed has no row for a change of columns.
-  void CopyAfresh(int64_t version) {
-    copy_ = ExpectedCopy();
-    replayed_ = version;
+  void ApplyFeed(int64_t after, int64_t to, Copy& copy) {
+    history_ += fmt::format("feed from {} to {}\n", after + 1, to);
+    if (to == after) return;
+    const auto feed = Must(Must(table_->Changes({.from = after + 1, .to = to}))->ToTable());
+    const Lines rows = LinesOf(*Must(feed->SelectColumns({0, 1, 2, 3})));
+    const Lines kinds = LinesOf(*Must(feed->SelectColumns({4})));
+    for (size_t i = 0; i < rows.size(); ++i) {
+      const bool comes = kinds[i] == "'insert'" || kinds[i] == "'update_postimage'";
+      ASSERT_TRUE(comes ? copy.insert(rows[i]).second : copy.erase(rows[i]) == 1) << kinds[i] << " " << rows[i];
+    }
+  }
+
+  static void ClearLastColumn(Copy& copy) {
+    for (const std::string& line : std::exchange(copy, {})) copy.insert(line.substr(0, line.rfind(',')) + ",NULL");
+  }
+
+  Copy ExpectedCopy() const {
+    const Lines lines = Expected(0, keys_);
+    return {lines.begin(), lines.end()};
   }
 
   void ChangeColumns() {
     using enum SchemaChange::Kind;
     history_ += "change columns\n";
-    ReplayFeed();
     Must(AnyHandle()->Alter({.columns = {{kRename, {"id"}, {}, "other"}, {kAdd, {"c"}, arrow::int8()}}}));
     Alteration back{.columns = {{kRename, {"other"}, {}, "id"}, {kDrop, {"c"}}}};
     if (!partitioned_) {
       back.columns.insert(back.columns.end(), {{kDrop, {"b"}}, {kAdd, {"b"}, arrow::utf8()}});
       model_.ClearLastColumn();
+      b_ = step_ + 1;
     }
-    changed_columns_ = Must(table_->Alter(back));
-    CopyAfresh(changed_columns_);
+    Must(table_->Alter(back));
   }
 
   void Restore() {
     ReplayFeed();
-    const auto [version, model] = *std::next(past_.begin(), Below(static_cast<int>(past_.size())));
+    const auto [version, then] = *std::next(past_.begin(), Below(static_cast<int>(past_.size())));
     history_ += fmt::format("restore {}\n", version);
-    const int64_t restored = Must(AnyHandle()->Restore(version)).version;
-    model_ = model;
-    if (version >= changed_columns_) return;
-    changed_columns_ = restored;
-    CopyAfresh(restored);
+    Must(AnyHandle()->Restore(version));
+    std::tie(model_, b_) = then;
   }
 
   // Of everything but one tagged version.
   void Vacuum() {
-    ReplayFeed();
+    ReplayWholeFeed();
     const int64_t kept = std::next(past_.begin(), Below(static_cast<int>(past_.size())))->first;
     history_ += fmt::format("vacuum, keeping {}\n", kept);
     Must(table_->Tag(fmt::format("step{}", step_), kept));
@@ -314,7 +323,8 @@ class ModelTest : public TableTest, public testing::WithParamInterface<int> {
     Must(AnyHandle()->Vacuum({.retain = std::chrono::milliseconds(0), .force = true}));
     if (crashes) CutPower();
     std::erase_if(past_, [&](const auto& entry) { return entry.first != kept; });
-    CopyAfresh(Version());
+    replayed_ = Version();
+    oldest_ = {replayed_, b_, copy_};
   }
 
   // Index files are removed and damaged, and nothing else may be wrong.
@@ -339,10 +349,16 @@ class ModelTest : public TableTest, public testing::WithParamInterface<int> {
   bool uses_op_ = false;
   std::string history_;
 
-  std::map<int64_t, Model> past_;  // By version.
-  std::map<std::string, int> copy_;
+  int b_ = 0;                                      // Tells apart the columns that have had that name.
+  std::map<int64_t, std::pair<Model, int>> past_;  // By version, with its b.
+  Copy copy_;
   int64_t replayed_ = 0;
-  int64_t changed_columns_ = 0;
+  int copied_b_ = 0;
+  struct {
+    int64_t version = 0;
+    int b = 0;
+    Copy copy;
+  } oldest_;
 
   std::shared_ptr<Table> other_;
   std::shared_ptr<test::VolatileStorage> disk_;  // Null on a real one.
@@ -361,6 +377,7 @@ TEST_P(ModelTest, TheTableAgreesWithAMapAfterEveryStep) {
          {{"id"},
           ordered_ ? "ts" : "",
           {{"delta.checkpointInterval", "7"},
+           {"delta.enableChangeDataFeed", GetParam() % 5 == 2 ? "true" : "false"},
            {"lechwe.index", bloom_ ? "bloom" : "record"},
            {"lechwe.autoCompact", auto_compact_ ? "true" : "false"}},
           partitioned_ ? Lines{"b"} : Lines{},
@@ -376,7 +393,7 @@ TEST_P(ModelTest, TheTableAgreesWithAMapAfterEveryStep) {
     if (rare == 0) DeleteByCondition();
     if (rare == 1) ReplayFeed();
     if (rare == 2) ChangeColumns();
-    if (rare == 3) Restore();
+    if (rare == 3 || rare == 5) Restore();
     if (rare == 4) Vacuum();
     std::error_code raced;  // With a compaction in the background.
     if (OneIn(20)) std::filesystem::remove_all(folder_ / "_lechwe", raced);
@@ -384,7 +401,7 @@ TEST_P(ModelTest, TheTableAgreesWithAMapAfterEveryStep) {
     if (OneIn(10)) Reopen();
     if (!HasFailure()) ExpectAgreement();
   }
-  if (!HasFailure()) ReplayFeed();
+  if (!HasFailure()) ReplayWholeFeed();
 }
 
 // LECHWE_MODEL_SEEDS asks for a longer run.

@@ -31,10 +31,7 @@ Result<std::vector<Segment>> AsSegments(const std::shared_ptr<Storage>& storage,
   ARROW_ASSIGN_OR_RAISE(const auto listed, MakeSnapshot(storage, snapshot.table, std::move(adds), nullptr));
   const auto physical = WithChangeType(*snapshot.definition).physical;
   for (Segment& segment : listed->segments) {
-    const SegmentFile& plain = *segment.file;
-    auto file = std::make_shared<SegmentFile>(plain.path, plain.bytes, plain.rows, Statistics{plain.rows});
-    file->place = plain.place;
-    file->partition_columns = plain.partition_columns;
+    auto file = segment.file->CopyWith(Statistics{segment.file->rows});
     file->physical = physical;
     segment.file = std::move(file);
   }
@@ -53,7 +50,8 @@ Result<CommitChanges> ReadChanges(const std::shared_ptr<Storage>& storage, const
     return Damaged(*storage, path, applied);
   ARROW_ASSIGN_OR_RAISE(const CommitRecord record, ReadCommit(*storage, snapshot.version));
 
-  CommitChanges changes{.unix_millis = record.unix_millis};
+  CommitChanges changes{
+      .unix_millis = record.unix_millis, .redefines = actions.table().metadata != nullptr, .restores = record.restores};
   if (actions.change_files().empty()) {
     const std::vector<const RemoveFile*> removes = actions.RemovesSince(INT64_MIN);
     changes.changes_rows = std::ranges::any_of(removes, &RemoveFile::data_change);

@@ -29,6 +29,7 @@ void ReadInfo(simdjson::dom::object info, CommitRecord& record) {
   for (const auto& [key, out] : {std::pair("operation", &record.operation), {"engineInfo", &record.engine}}) {
     if (std::string_view text; info[key].get(text) == SUCCESS) *out = text;
   }
+  record.restores = record.operation == "RESTORE";
   for (const auto& [key, out] :
        {std::pair("operationParameters", &record.parameters), {"operationMetrics", &record.metrics}}) {
     if (simdjson::dom::object members; info[key].get(members) == SUCCESS) {

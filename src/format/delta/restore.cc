@@ -9,18 +9,18 @@
 #include "schema/field_names.h"
 #include "schema/names.h"
 #include "schema/settings.h"
+#include "segment/field_match.h"
 
 namespace lechwe::delta {
 namespace {
 
 // The index and the tombstones hold the values of these columns.
-Status CheckKeepsKey(const TableDefinition& newest, const TableDefinition& past) {
+Status CheckKeepsKey(const TableDefinition& newest, const TableDefinition& past, const std::vector<int>& places) {
   std::vector<int> columns = newest.key;
   if (newest.order) columns.push_back(*newest.order);
   for (const int column : columns) {
-    const arrow::Field& field = *FileSchema(newest).field(column);
-    const Result<int> then = FindColumn(FileSchema(past), field.name());
-    if (then.ok() && FileSchema(past).field(*then)->type()->Equals(field.type())) continue;
+    const int then = places[column];
+    if (then >= 0 && past.schema->field(then)->type()->Equals(newest.schema->field(column)->type())) continue;
     return Error(ErrorKind::kUnsupported,
                  "the table's key and order now depend on column {}, which was missing or of another type",
                  Quote(newest.schema->field(column)->name()));
@@ -37,14 +37,17 @@ void TakeProperty(const char* name, const Properties& from, Properties& to) {
 
 Result<DefinitionPtr> RestoreDefinition(const DeltaSnapshot& newest, const DeltaSnapshot& past) {
   const TableDefinition& then = *past.definition;
-  ARROW_RETURN_NOT_OK(CheckKeepsKey(*newest.definition, then));
+  const arrow::Schema& columns = FileSchema(*newest.definition);
+  const std::vector<int> places = FindSameFields(columns.fields(), FileSchema(then).fields());
+  ARROW_RETURN_NOT_OK(CheckKeepsKey(*newest.definition, then, places));
   Metadata metadata = *newest.table.metadata;
   metadata.schema = past.table.metadata->schema;
   metadata.partition_columns = past.table.metadata->partition_columns;
 
   const Properties past_properties = PropertiesOf(*past.table.metadata);
   Properties properties = RenameColumnsIn(PropertiesOf(metadata), [&](const std::string& name) {
-    return FindColumn(FileSchema(then), name).ok() ? name : std::string();
+    const Result<int> column = FindColumn(columns, name);
+    return column.ok() && places[*column] >= 0 ? name : std::string();
   });
   // The rows of a dropped range need it back.
   for (const char* name : {kRangeByProperty, kRangesProperty}) TakeProperty(name, past_properties, properties);

@@ -12,6 +12,7 @@
 #include "base/ids.h"
 #include "base/limits.h"
 #include "format/delta/properties.h"
+#include "format/delta/row_tracking.h"
 #include "schema/exact.h"
 #include "schema/field_names.h"
 #include "schema/names.h"
@@ -164,7 +165,13 @@ class SchemaEditor {
     if (FindField(*fields, field->name()) != fields->end()) return InvalidInput("it exists already");
     if (std::ssize(*fields) >= kMaxColumns) return InvalidInput("the limit is {} columns", kMaxColumns);
     ARROW_ASSIGN_OR_RAISE(Json json, FieldJson(field));
-    if (mapping_ != ColumnMapping::kNone) GiveId(json, /*keep_name=*/false);
+    if (mapping_ == ColumnMapping::kNone) {
+      if (parent.field == nullptr && IsRowTrackingColumn(properties_, field->name()))
+        return InvalidInput("row tracking keeps a hidden column of that name");
+      json["metadata"][kBirthKey] = Uuid::Random().ToString();
+    } else {
+      GiveId(json, /*keep_name=*/false);
+    }
     fields->push_back(std::move(json));
     return Status::OK();
   }

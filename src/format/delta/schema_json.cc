@@ -93,16 +93,24 @@ class SchemaParser {
         for (const auto entry : metadata) notes_.push_back({column, std::string(entry.key)});
       }
       ARROW_RETURN_NOT_OK(CheckTypeChanges(field["metadata"][kTypeChangesKey], column));
-      if (!physical_ || mapping_ == ColumnMapping::kNone) {
-        fields.push_back(arrow::field(std::string(name), std::move(type), nullable));
-        continue;
-      }
-      ARROW_ASSIGN_OR_RAISE(const auto stored, Member<std::string_view>(field["metadata"], kPhysicalNameKey, column));
-      ARROW_ASSIGN_OR_RAISE(const auto id, Member<int64_t>(field["metadata"], kColumnIdKey, column));
-      fields.push_back(arrow::field(std::string(stored), std::move(type), nullable,
-                                    arrow::key_value_metadata({kFieldIdKey}, {std::to_string(id)})));
+      fields.push_back(arrow::field(std::string(name), std::move(type), nullable));
+      if (physical_) ARROW_RETURN_NOT_OK(AsStored(*fields.back(), field["metadata"], column).Value(&fields.back()));
     }
     return fields;
+  }
+
+  Result<std::shared_ptr<arrow::Field>> AsStored(const arrow::Field& field, const Json& json,
+                                                 const std::string& column) const {
+    std::string_view name = field.name();
+    const auto metadata = std::make_shared<arrow::KeyValueMetadata>();
+    if (mapping_ != ColumnMapping::kNone) {
+      ARROW_ASSIGN_OR_RAISE(name, Member<std::string_view>(json, kPhysicalNameKey, column));
+      ARROW_ASSIGN_OR_RAISE(const auto id, Member<int64_t>(json, kColumnIdKey, column));
+      metadata->Append(kFieldIdKey, std::to_string(id));
+    }
+    if (std::string_view birth; json[kBirthKey].get(birth) == simdjson::SUCCESS)
+      metadata->Append(kBirthKey, std::string(birth));
+    return arrow::field(std::string(name), field.type(), field.nullable(), metadata->size() > 0 ? metadata : nullptr);
   }
 
   static Status CheckTypeChanges(const Json& json, const std::string& column) {

@@ -47,10 +47,10 @@ Result<std::vector<PartitionRows>> SplitByPartition(TableDefinition table,
 }
 
 std::vector<Segment> SegmentsAfter(const Snapshot& base, const ChangeSet& changes) {
+  if (changes.restored) return changes.restored->segments;  // Unlike the base's, they have the columns that return.
   std::vector<Segment> segments = base.segments;
   for (const ChangeSet::Deaths& deaths : changes.deaths) segments[deaths.segment].dead = deaths.dead;
   std::ranges::copy(changes.added, std::back_inserter(segments));
-  for (const size_t segment : changes.returning) segments.push_back(changes.restored->segments[segment]);
   std::erase_if(segments, [](const Segment& segment) { return segment.live_rows() == 0; });
   return segments;
 }
@@ -61,7 +61,6 @@ std::vector<Segment> SegmentsAfter(const Snapshot& base, const ChangeSet& change
 bool NeedsChangeFiles(const Snapshot& base, const ChangeSet& changes) {
   if (!base.change_feed || changes.operation == Operation::kCompact || changes.operation == Operation::kErase)
     return false;
-  if (changes.operation == Operation::kErase) return false;
   if (changes.restored) return true;
   const auto has_dead = [](const Segment& added) { return added.dead_rows() > 0 && added.live_rows() > 0; };
   const auto is_plain_removal = [&](const ChangeSet::Deaths& deaths) {
@@ -79,8 +78,9 @@ ChangeFiles::~ChangeFiles() {
 Status ChangeFiles::Write(const Snapshot& base, ChangeSet& changes) {
   const TableDefinition& table = changes.definition ? *changes.definition : *base.definition;
   const std::vector<Segment> after = SegmentsAfter(base, changes);
+  const auto returning = changes.restored ? ColumnsOnlyIn(table, *base.definition, table) : std::vector<int>();
   ARROW_ASSIGN_OR_RAISE(const auto difference, Difference::Between(state_.storage(), {*base.definition, base.segments},
-                                                                   {table, after}, table));
+                                                                   {table, after}, table, returning));
   const TableDefinition with_type = WithChangeType(table);
   std::vector<arrow::ArrayVector> batches;
   int64_t bytes = 0;

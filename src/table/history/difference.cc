@@ -43,6 +43,12 @@ void SetTrue(arrow::BooleanArray& selection, int64_t row) {
   arrow::bit_util::SetBit(selection.values()->mutable_data(), row);
 }
 
+std::unordered_map<std::string_view, const Segment*> ByPath(std::span<const Segment> segments) {
+  std::unordered_map<std::string_view, const Segment*> by_path;
+  for (const Segment& segment : segments) by_path.emplace(segment.file->path, &segment);
+  return by_path;
+}
+
 Vec<uint32_t> Listed(const roaring::Roaring& rows) {
   Vec<uint32_t> listed(rows.cardinality());
   rows.toUint32Array(listed.data());
@@ -67,12 +73,20 @@ Result<arrow::ArrayVector> ReadRows(const SegmentReader& reader, int group, std:
 
 }  // namespace
 
+Difference::Difference(Storage& storage, const TableDefinition& table)
+    : storage_(storage), table_(WithOptionalFields(table)) {}
+
 Result<std::unique_ptr<Difference>> Difference::Between(Storage& storage, Side before, Side after,
-                                                        const TableDefinition& table) {
+                                                        const TableDefinition& table, std::span<const int> uneven) {
   auto difference = std::make_unique<Difference>(storage, table);
-  ARROW_RETURN_NOT_OK(difference->AddRowsOnlyIn(before, after.segments, Role::kRemoved, table));
+  RowsByPath compared;
+  if (!uneven.empty()) {
+    ARROW_RETURN_NOT_OK(difference->FindSharedValues(before, after.segments, uneven, compared));
+    ARROW_RETURN_NOT_OK(difference->FindSharedValues(after, before.segments, uneven, compared));
+  }
+  ARROW_RETURN_NOT_OK(difference->AddRowsOnlyIn(before, after.segments, Role::kRemoved, difference->table_, compared));
   const int64_t removed = difference->rows_;
-  ARROW_RETURN_NOT_OK(difference->AddRowsOnlyIn(after, before.segments, Role::kAdded, table));
+  ARROW_RETURN_NOT_OK(difference->AddRowsOnlyIn(after, before.segments, Role::kAdded, difference->table_, compared));
   if (0 < removed && removed < difference->rows_) ARROW_RETURN_NOT_OK(difference->Pair(removed));
   return difference;
 }
@@ -85,17 +99,41 @@ Result<std::unique_ptr<Difference>> Difference::InChangeFiles(Storage& storage, 
   return difference;
 }
 
-Status Difference::AddRowsOnlyIn(Side side, std::span<const Segment> others, Role role, const TableDefinition& table) {
-  std::unordered_map<std::string_view, const Segment*> by_path;
-  for (const Segment& other : others) by_path.emplace(other.file->path, &other);
+// Adds the row groups of shared files in which, as this side reads them, one of the columns is not all NULL.
+Status Difference::FindSharedValues(Side side, std::span<const Segment> others, std::span<const int> columns,
+                                    RowsByPath& rows) const {
+  const auto by_path = ByPath(others);
+  std::vector<std::pair<Recast::FilePtr, roaring::Roaring*>> shared;
+  for (const Segment& segment : side.segments) {
+    if (by_path.contains(segment.file->path)) shared.emplace_back(segment.file, &rows[segment.file->path]);
+  }
+  if (shared.empty()) return Status::OK();
+  ARROW_ASSIGN_OR_RAISE(const Recast recast, Recast::Of(side.definition, table_));
+  return ParallelFor(shared.size(), [&](size_t i) -> Status {
+    const auto& [file, found] = shared[i];
+    ARROW_ASSIGN_OR_RAISE(const auto reader, SegmentReader::Open(storage_, *recast.File(file), recast.schema()));
+    for (int group = 0; group < reader->groups(); ++group) {
+      const Statistics statistics = reader->GroupStatistics(group, columns);
+      if (std::ranges::any_of(columns, [&](int column) { return statistics.columns[column].nulls != statistics.rows; }))
+        found->addRange(reader->GroupStart(group), reader->GroupStart(group + 1));
+    }
+    return Status::OK();
+  });
+}
+
+Status Difference::AddRowsOnlyIn(Side side, std::span<const Segment> others, Role role, const TableDefinition& table,
+                                 const RowsByPath& compared) {
+  const auto by_path = ByPath(others);
   const size_t recasts = recasts_.size();
   for (const Segment& segment : side.segments) {
     const auto other = by_path.find(segment.file->path);
-    if (other != by_path.end() && (!other->second->dead || other->second->dead == segment.dead)) continue;
+    const auto anyway = compared.find(segment.file->path);
+    const bool compares = anyway != compared.end();
+    if (other != by_path.end() && !compares && (!other->second->dead || other->second->dead == segment.dead)) continue;
     ARROW_ASSIGN_OR_RAISE(roaring::Roaring rows, LiveBitmap(segment));
     if (other != by_path.end()) {
       ARROW_ASSIGN_OR_RAISE(const roaring::Roaring* dead_there, DeadBitmap(*other->second));
-      rows &= *dead_there;
+      rows &= compares ? *dead_there | anyway->second : *dead_there;
     }
     if (rows.isEmpty()) continue;
     if (recasts_.size() == recasts)

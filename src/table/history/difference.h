@@ -8,6 +8,8 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "base/error.h"
@@ -25,14 +27,16 @@ struct Side {
 
 class Difference {
  public:
-  // These give rows in the columns of `table`, which must outlive the result, as the storage must.
+  // These give rows in the columns of WithOptionalFields(table). The storage must outlive the result.
   // Rows are paired by its key. Without one they are never updated, but copies still drop out.
+  // Rows that are live on both sides are compared too, where they may have a value in one of the `uneven` columns:
+  // those that the sides do not both have whole.
   static Result<std::unique_ptr<Difference>> Between(Storage& storage, Side before, Side after,
-                                                     const TableDefinition& table);
+                                                     const TableDefinition& table, std::span<const int> uneven = {});
   // As change files record it, all of whose rows are live.
   static Result<std::unique_ptr<Difference>> InChangeFiles(Storage& storage, Side files, const TableDefinition& table);
 
-  Difference(Storage& storage, const TableDefinition& table) : storage_(storage), table_(table) {}
+  Difference(Storage& storage, const TableDefinition& table);
 
   // One or more rows: the table's columns and then the type of change, as WithChangeType has them. Empty at the end.
   // Deletes and preimages come first.
@@ -54,7 +58,13 @@ class Difference {
     arrow::ArrayVector columns;  // Kept from the pairing, if there was room.
   };
 
-  Status AddRowsOnlyIn(Side side, std::span<const Segment> others, Role role, const TableDefinition& table);
+  using RowsByPath = std::unordered_map<std::string_view, roaring::Roaring>;
+
+  Status FindSharedValues(Side side, std::span<const Segment> others, std::span<const int> columns,
+                          RowsByPath& rows) const;
+  // Rows that are `compared` count as if the others lacked them.
+  Status AddRowsOnlyIn(Side side, std::span<const Segment> others, Role role, const TableDefinition& table,
+                       const RowsByPath& compared = {});
   Status AddPieces(Role role, const Recast::FilePtr& file, const roaring::Roaring& rows);
   Status PutRemovalsFirst();
   std::span<Piece> WaveFrom(size_t begin);
@@ -63,7 +73,7 @@ class Difference {
   Result<arrow::ArrayVector> ChangesIn(Piece piece) const;
 
   Storage& storage_;
-  const TableDefinition& table_;
+  const TableDefinition table_;
   std::deque<Recast> recasts_;
   std::vector<Piece> pieces_;
   int64_t rows_ = 0;

@@ -4,6 +4,7 @@
 #include <arrow/type.h>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <chrono>
 #include <thread>
 #include <utility>
@@ -101,17 +102,20 @@ class Feed final : public arrow::RecordBatchReader {
     ARROW_ASSIGN_OR_RAISE(after_, format.LoadVersion(version, before_ ? before_ : shape_));
     const TableDefinition& table = *shape_->definition;
     const TableDefinition& now = *after_->definition;
-    if (version > shape_->version &&
-        !(now.schema->Equals(*table.schema) && FileSchema(now).Equals(FileSchema(table)))) {
+    if (version > shape_->version && &now != &table &&
+        !(now.schema->Equals(*table.schema) && FileSchema(now).Equals(FileSchema(table)) &&
+          ColumnsOnlyIn(table, now, table).empty())) {
       return Error(ErrorKind::kUnsupported, "the columns changed there; read the feed again from that version");
     }
     if (version > Version{0} && version == after_->erased) return Status::OK();  // It must not show what it erased.
     ARROW_ASSIGN_OR_RAISE(commit_, format.ReadChanges(*after_));
-    if (!commit_.change_files.empty()) {
+    ARROW_ASSIGN_OR_RAISE(const std::vector<int> uneven, UnevenColumns());
+    // Change files lack the columns that a version removes, and not every writer's have the values that come back.
+    if (uneven.empty() && !commit_.change_files.empty()) {
       const TableDefinition stored = WithChangeType(*after_->definition);
       return Difference::InChangeFiles(state_->storage(), {stored, commit_.change_files}, table).Value(&difference_);
     }
-    if (!commit_.changes_rows) return Status::OK();
+    if (uneven.empty() && !commit_.changes_rows) return Status::OK();
     const Side after{*after_->definition, after_->segments};
     if (!before_ && (commit_.appended || version == Version{0})) {  // The log may no longer have the version before.
       std::vector<Segment> earlier = after_->segments;
@@ -120,9 +124,30 @@ class Feed final : public arrow::RecordBatchReader {
       });
       return Difference::Between(state_->storage(), {after.definition, earlier}, after, table).Value(&difference_);
     }
-    if (!before_) ARROW_RETURN_NOT_OK(format.LoadVersion(Version{NumberOf(*after_) - 1}, after_).Value(&before_));
+    ARROW_RETURN_NOT_OK(LoadBefore());
     const Side before{*before_->definition, before_->segments};
-    return Difference::Between(state_->storage(), before, after, table).Value(&difference_);
+    return Difference::Between(state_->storage(), before, after, table, uneven).Value(&difference_);
+  }
+
+  Status LoadBefore() {
+    return before_ ? Status::OK()
+                   : state_->format().LoadVersion(Version{NumberOf(*after_) - 1}, after_).Value(&before_);
+  }
+
+  // Those of the feed's columns in which the version may hide or show values that stay in the files.
+  Result<std::vector<int>> UnevenColumns() {
+    if (!commit_.redefines || after_->version == Version{0}) return std::vector<int>();
+    const Status loaded = LoadBefore();
+    // Where the log starts, only a restore can show a value that was hidden.
+    if (Is(loaded, ErrorKind::kNotFound) && !commit_.restores) return std::vector<int>();
+    ARROW_RETURN_NOT_OK(loaded);
+    const TableDefinition& before = *before_->definition;
+    const TableDefinition& after = *after_->definition;
+    // A column that is merely added is in no older file.
+    if (!commit_.restores && ColumnsOnlyIn(before, after, before).empty()) return std::vector<int>();
+    std::vector<int> columns = ColumnsOnlyIn(before, after, *shape_->definition);
+    std::ranges::copy(ColumnsOnlyIn(after, before, *shape_->definition), std::back_inserter(columns));
+    return columns;
   }
 
   Result<Batch> Stamp(arrow::ArrayVector columns) const {
@@ -196,7 +221,7 @@ Result<std::shared_ptr<arrow::RecordBatchReader>> Table::Changes(const ChangesOp
     if (options.to && options.from <= *options.to && *options.to < NumberOf(*shape)) {
       ARROW_ASSIGN_OR_RAISE(shape, state.format().LoadVersion(Version{*options.to}, shape));
     }
-    ARROW_ASSIGN_OR_RAISE(auto schema, FeedSchema(*shape->definition->schema));
+    ARROW_ASSIGN_OR_RAISE(auto schema, FeedSchema(*WithOptionalFields(*shape->definition).schema));
     return std::make_shared<Feed>(handle.state, options, std::move(shape), std::move(schema));
   });
 }

@@ -1,4 +1,5 @@
-// Reads the files of one version in the columns of another. Columns and nested fields match by physical name.
+// Reads the files of one version in the columns of another. Columns and nested fields match as FindSameFields says.
+// One that the first version lacks is NULL, whatever its files still hold.
 #pragma once
 
 #include <arrow/type_fwd.h>
@@ -11,6 +12,9 @@
 #include "segment/segment.h"
 
 namespace lechwe {
+
+// The columns of `table` that `some` has and `other` lacks, or that hold such a nested field.
+std::vector<int> ColumnsOnlyIn(const TableDefinition& some, const TableDefinition& other, const TableDefinition& table);
 
 class Recast {
  public:

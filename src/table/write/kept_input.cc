@@ -1,12 +1,9 @@
 #include "table/write/kept_input.h"
 
-#include <arrow/array/array_primitive.h>
-#include <arrow/array/builder_binary.h>
 #include <arrow/record_batch.h>
 
 #include <utility>
 
-#include "schema/physical.h"
 #include "segment/reader.h"
 #include "table/read/get.h"
 #include "table/upkeep/live_rows.h"
@@ -51,63 +48,7 @@ Status ReadKeyed(const TableView& view, const std::shared_ptr<const SegmentFile>
   return Status::OK();
 }
 
-class Replay final : public RowSource {
- public:
-  Replay(std::span<const ChunkLoader> input, const TableDefinition& before, const TableDefinition& after,
-         int new_columns)
-      : input_(input) {
-    for (int column = 0; column < before.schema->num_fields(); ++column) {
-      const int now = FileSchema(after).GetFieldIndex(FileSchema(before).field(column)->name());
-      const bool dropped = now < 0 && column < before.schema->num_fields() - new_columns;
-      names_.push_back(dropped ? "" : (now < 0 ? before.schema->field(column) : after.schema->field(now))->name());
-    }
-  }
-
-  Result<std::optional<InputBatch>> Next() override {
-    while (!chunk_ || next_ == chunk_->size()) {
-      if (input_.empty()) return std::nullopt;
-      ARROW_ASSIGN_OR_RAISE(chunk_, input_.front()(nullptr));
-      input_ = input_.subspan(1);
-      next_ = 0;
-    }
-    const KeyedBatch& batch = (*chunk_)[next_++];
-    InputBatch out{.origin = batch.ordinals ? Origin{"the input, once sorted"} : batch.rows.origin};
-    arrow::FieldVector fields;
-    arrow::ArrayVector columns;
-    const auto add = [&](const std::string& name, const std::shared_ptr<arrow::Array>& values,
-                         const std::shared_ptr<arrow::BooleanArray>& absent) {
-      fields.push_back(arrow::field(name, values->type()));
-      columns.push_back(values);
-      out.absent.push_back(absent);
-    };
-    for (size_t column = 0; column < names_.size(); ++column) {
-      if (batch.rows.columns[column] && !names_[column].empty())
-        add(names_[column], batch.rows.columns[column], batch.rows.absent[column]);
-    }
-    if (batch.rows.deletes) {
-      arrow::StringBuilder ops;
-      for (int64_t row = 0; row < batch.rows.rows; ++row)
-        ARROW_RETURN_NOT_OK(ops.Append(batch.rows.deletes->Value(row) ? "d" : "u"));
-      ARROW_ASSIGN_OR_RAISE(const auto array, ops.Finish());
-      add(kReplayedOpColumn, array, nullptr);
-    }
-    out.rows = arrow::RecordBatch::Make(arrow::schema(std::move(fields)), batch.rows.rows, std::move(columns));
-    return out;
-  }
-
- private:
-  std::span<const ChunkLoader> input_;
-  std::vector<std::string> names_;  // Empty for a column that has been dropped.
-  std::shared_ptr<const Chunk> chunk_;
-  size_t next_ = 0;
-};
-
 }  // namespace
-
-std::unique_ptr<RowSource> ReplayInput(std::span<const ChunkLoader> input, const TableDefinition& before,
-                                       const TableDefinition& after, int new_columns) {
-  return std::make_unique<Replay>(input, before, after, new_columns);
-}
 
 ChunkLoader KeepInMemory(std::shared_ptr<const Chunk> chunk) {
   return [chunk = std::move(chunk)](const KeySpan* /*only*/) { return chunk; };

@@ -22,10 +22,7 @@ ChunkLoader KeepInSegments(ViewPtr view, Draft::Files files, int64_t ordinal);
 Result<std::optional<Chunk>> RowsWithKeys(const TableDefinition& table, std::span<const ChunkLoader> input,
                                           KeySpan keys, int64_t most_bytes);
 
-// The input, which was conformed to `before`, for a table whose columns have since changed. The last `new_columns` of
-// `before` are those that the write itself adds. Deletes are marked in kReplayedOpColumn.
+// Marks the deletes in input that is given to a write again.
 inline constexpr const char* kReplayedOpColumn = "(operation)";
-std::unique_ptr<RowSource> ReplayInput(std::span<const ChunkLoader> input, const TableDefinition& before,
-                                       const TableDefinition& after, int new_columns);
 
 }  // namespace lechwe

@@ -19,6 +19,7 @@
 #include "table/write/draft.h"
 #include "table/write/kept_input.h"
 #include "table/write/new_columns.h"
+#include "table/write/replay_input.h"
 #include "table/write/spill.h"
 
 namespace lechwe {
@@ -61,6 +62,10 @@ Draft::Scope ScopeOf(WriteKind kind, const WriteOptions& options) {
   if (kind == WriteKind::kOverwrite) return options.only_partitions ? kOverwritePartitions : kOverwriteTable;
   return options.delete_missing ? kDeleteUnmatched : kKeys;
 }
+
+// The input names the columns as `start` does.
+Result<WriteReport> WriteFrom(LivePtr start, LiveTable& table, GroupCommit& log, WriteKind kind, RowSource& source,
+                              const WriteOptions& options);
 
 class Write {
  public:
@@ -130,11 +135,12 @@ class Write {
 
   Result<WriteReport> StartAgain(GroupCommit& log) {
     large_write_ = {};
-    const int new_columns = table_.schema->num_fields() - start_->definition().schema->num_fields();
-    const auto rows = ReplayInput(chunks_, table_, state_.Known()->definition(), new_columns);
+    ARROW_ASSIGN_OR_RAISE(LivePtr newest, live_.Newest());
+    ARROW_ASSIGN_OR_RAISE(const auto rows, ReplayInput(chunks_, table_, state_.format(), *start_->committed->snapshot,
+                                                       *newest->committed->snapshot));
     WriteOptions options = options_;
     if (!options.op_column.empty()) options.op_column = kReplayedOpColumn;
-    return WriteRows(live_, log, kind_, *rows, options);
+    return WriteFrom(std::move(newest), live_, log, kind_, *rows, options);
   }
 
   // Drops the draft if it would be quicker to start again.
@@ -176,7 +182,7 @@ class Write {
     if (now.id != table_.id)
       return InvalidInput("table {} was replaced during the write; nothing was written", state_.storage().location());
     const bool same_columns = now.key == table_.key && now.order == table_.order &&
-                              now.schema->Equals(*table_.schema) && FileSchema(now).Equals(FileSchema(table_));
+                              now.schema->Equals(*table_.schema) && now.physical->text == table_.physical->text;
     return same_columns && !adds_columns() ? newest : nullptr;
   }
 
@@ -299,12 +305,8 @@ class Write {
   int64_t applied_ = 0;
 };
 
-}  // namespace
-
-Result<WriteReport> WriteRows(LiveTable& table, GroupCommit& log, WriteKind kind, RowSource& source,
+Result<WriteReport> WriteFrom(LivePtr start, LiveTable& table, GroupCommit& log, WriteKind kind, RowSource& source,
                               const WriteOptions& options) {
-  ARROW_RETURN_NOT_OK(CheckOptionsOf(kind, options));
-  ARROW_ASSIGN_OR_RAISE(LivePtr start, table.Newest());
   if (options.mark && start->HasApplied(*options.mark))
     return WriteReport{.already_applied = true, .version = start->version()};
   ARROW_RETURN_NOT_OK(CheckTakes(*start->committed, kind, options));
@@ -316,6 +318,15 @@ Result<WriteReport> WriteRows(LiveTable& table, GroupCommit& log, WriteKind kind
     ARROW_ASSIGN_OR_RAISE(definition, table.state().format().ChangeSchema(*definition, input.additions));
   }
   return Write(table, std::move(start), definition, kind, *input.rows, options).Run(log);
+}
+
+}  // namespace
+
+Result<WriteReport> WriteRows(LiveTable& table, GroupCommit& log, WriteKind kind, RowSource& source,
+                              const WriteOptions& options) {
+  ARROW_RETURN_NOT_OK(CheckOptionsOf(kind, options));
+  ARROW_ASSIGN_OR_RAISE(LivePtr start, table.Newest());
+  return WriteFrom(std::move(start), table, log, kind, source, options);
 }
 
 }  // namespace lechwe
