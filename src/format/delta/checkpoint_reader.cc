@@ -13,7 +13,9 @@
 #include <parquet/statistics.h>
 
 #include <algorithm>
+#include <utility>
 
+#include "base/parallel.h"
 #include "format/delta/checkpoint.h"
 #include "format/delta/log_entry.h"
 #include "format/delta/parsed_statistics.h"
@@ -176,7 +178,8 @@ class CheckpointReader {
   }
 
   void Finish() {
-    if (!ordered_) std::ranges::stable_sort(adds_, {}, [](const AddFilePtr& add) { return add->modified; });
+    const auto time_of = [](const AddFilePtr& add) { return add->modified; };
+    if (!ordered_ && !std::ranges::is_sorted(adds_, {}, time_of)) std::ranges::stable_sort(adds_, {}, time_of);
     state_.Apply(std::move(adds_));
   }
 
@@ -223,21 +226,42 @@ class CheckpointReader {
   Status ReadActions(const ArrayPtr& array) {
     Column<Action> column;
     ARROW_RETURN_NOT_OK(column.Bind(array));
-    const ParsedStatistics parsed(Child(array, kParsedStatistics));
+    if constexpr (std::is_same_v<Action, AddFile>) return ReadAdds(column);
     for (int64_t row = 0; row < array->length(); ++row) {
       if (!column.Has(row)) continue;
       Action action;
-      if (!column.Read(row, action)) return Corrupt("an action lacks a required field");
-      if constexpr (std::is_same_v<Action, AddFile>) {
-        if (!action.stats) action.stats = parsed.ToText(row);
-        adds_.push_back(std::make_shared<AddFile>(std::move(action)));
-      } else {
-        state_.Apply(std::move(action));
-      }
+      if (!column.Read(row, action)) return LacksField();
+      state_.Apply(std::move(action));
     }
     return Status::OK();
   }
 
+  // They are made in the order that they will have, so that each later pass over them goes through memory in order.
+  Status ReadAdds(const Column<AddFile>& column) {
+    constexpr size_t kAddsPerTask = 4096;
+    Column<int64_t> times;
+    if (!ordered_) ARROW_RETURN_NOT_OK(times.Bind(Child(column.array, "modificationTime")));
+    std::vector<std::pair<int64_t, int64_t>> rows;  // Each after its time.
+    for (int64_t row = 0; row < column.array->length(); ++row) {
+      if (column.Has(row)) times.Read(row, rows.emplace_back(0, row).first);
+    }
+    if (!ordered_) std::ranges::sort(rows);
+
+    const ParsedStatistics parsed(Child(column.array, kParsedStatistics));
+    const size_t first = adds_.size();
+    adds_.resize(first + rows.size());
+    return ParallelRanges(rows.size(), kAddsPerTask, [&](size_t begin, size_t end) {
+      for (size_t i = begin; i < end; ++i) {
+        auto add = std::make_shared<AddFile>();
+        if (!column.Read(rows[i].second, *add)) return LacksField();
+        if (!add->stats) add->stats = parsed.ToText(rows[i].second);
+        adds_[first + i] = std::move(add);
+      }
+      return Status::OK();
+    });
+  }
+
+  static Status LacksField() { return Corrupt("an action lacks a required field"); }
   static bool AllNull(const arrow::Array& array) { return array.null_count() == array.length(); }
 
   LogState& state_;

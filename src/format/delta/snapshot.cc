@@ -11,6 +11,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "base/parallel.h"
 #include "format/delta/deletion_vector.h"
 #include "format/delta/domains.h"
 #include "format/delta/file_place.h"
@@ -210,15 +211,22 @@ Result<std::shared_ptr<DeltaSnapshot>> MakeSnapshot(const std::shared_ptr<Storag
   for (const auto& [app, transaction] : table.transactions) snapshot->Record(transaction);
 
   const SegmentMaker maker(storage, snapshot->definition, previous);
-  snapshot->segments.reserve(adds.size());
-  snapshot->adds.reserve(adds.size());
-  for (AddFilePtr& add : adds) {
-    Result<Segment> segment = maker.Make(add);
-    if (!segment.ok()) return At(storage->location() + ": data file " + add->path, segment.status());
-    if (segment->live_rows() == 0) continue;
-    snapshot->segments.push_back(*std::move(segment));
-    snapshot->adds.push_back(std::move(add));
-  }
+  std::vector<Segment>& segments = snapshot->segments;
+  segments.resize(adds.size());
+  constexpr size_t kFilesPerTask = 4096;
+  ARROW_RETURN_NOT_OK(ParallelRanges(adds.size(), kFilesPerTask, [&](size_t begin, size_t end) {
+    for (size_t i = begin; i < end; ++i) {
+      if (const Status made = maker.Make(adds[i]).Value(&segments[i]); !made.ok())
+        return At(storage->location() + ": data file " + adds[i]->path, made);
+      if (segments[i].live_rows() > 0) continue;
+      segments[i] = {};
+      adds[i] = nullptr;
+    }
+    return Status::OK();
+  }));
+  std::erase_if(segments, [](const Segment& segment) { return !segment.file; });
+  std::erase(adds, nullptr);
+  snapshot->adds = std::move(adds);
   return snapshot;
 }
 
