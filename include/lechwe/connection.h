@@ -21,9 +21,14 @@ namespace lechwe {
 // NULL, a plain value (a string is text), or a value of any Arrow type.
 using Parameter = std::variant<std::monostate, bool, int64_t, double, std::string, std::shared_ptr<arrow::Scalar>>;
 
+// Rows that statements read by name, with no copy. A stream can be read again while it fits in a quarter of the memory
+// budget; after that a second reading fails.
+using ArrowRows = std::variant<std::shared_ptr<arrow::Table>, std::shared_ptr<arrow::RecordBatchReader>>;
+
 struct SqlOptions {
   std::vector<Parameter> parameters;                  // For ? and $1.
   std::map<std::string, Parameter> named_parameters;  // For $name.
+  std::map<std::string, ArrowRows> inputs;            // As if registered for this call alone.
 
   // Computes the rows of a SELECT as they are read, within the memory budget. The connection's next statement ends
   // the stream, and reading on then fails. Otherwise all rows are in memory before the call returns, and stay valid.
@@ -62,10 +67,8 @@ class Connection {
   arrow::Result<std::shared_ptr<const PreparedStatement>> Prepare(const std::string& sql);
   arrow::Result<SqlResult> Execute(const PreparedStatement& statement, const SqlOptions& options = {});
 
-  // Lets statements read the rows, with no copy, under a name that no table has. Replaces earlier rows of that name.
-  arrow::Status Register(const std::string& name, const std::shared_ptr<arrow::Table>& rows);
-  // A stream can be read again while it fits in a quarter of the memory budget; after that a second reading fails.
-  arrow::Status Register(const std::string& name, std::shared_ptr<arrow::RecordBatchReader> rows);
+  // The name must be no table's. Replaces earlier rows of that name.
+  arrow::Status Register(const std::string& name, ArrowRows rows);
   arrow::Status Unregister(const std::string& name);
 
   // Fails the running statement with ErrorKind::kCancelled. Safe from any thread, and from a signal handler.

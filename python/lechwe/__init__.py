@@ -1,5 +1,6 @@
 """Tables kept current by primary key, whose files are Delta Lake tables."""
 
+from lechwe._connection import Connection, SqlResult, Statement, connect
 from lechwe._errors import (
     AlreadyExistsError,
     CancelledError,
@@ -39,6 +40,7 @@ __all__ = [
     "CancelledError",
     "CheckReport",
     "CompactReport",
+    "Connection",
     "CorruptError",
     "DuplicateKeyError",
     "EraseReport",
@@ -53,6 +55,8 @@ __all__ = [
     "Problem",
     "RestoreReport",
     "Result",
+    "SqlResult",
+    "Statement",
     "Table",
     "TableInfo",
     "UnsupportedError",
@@ -60,6 +64,7 @@ __all__ = [
     "WriteReport",
     "__version__",
     "adopt",
+    "connect",
     "create",
     "memory_budget",
     "open",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from lechwe._native import Cursor
 
@@ -51,7 +51,8 @@ class Result:
         frame = table.to_pandas()
         for name, column in zip(table.column_names, table.columns, strict=True):
             if column.null_count and pyarrow.types.is_integer(column.type):
-                nullable = pandas.api.types.pandas_dtype(f"Int{column.type.bit_width}")
+                kind = "Int" if pyarrow.types.is_signed_integer(column.type) else "UInt"
+                nullable = pandas.api.types.pandas_dtype(f"{kind}{column.type.bit_width}")
                 frame[name] = column.to_pandas(types_mapper={column.type: nullable}.get)
         return frame
 
@@ -59,6 +60,10 @@ class Result:
         import polars
 
         return polars.DataFrame(self._cursor().read_all())
+
+    def to_tuples(self) -> list[tuple[Any, ...]]:
+        """A tuple of Python objects for each row. It needs no other library."""
+        return self._cursor().read_all().to_tuples()
 
     def __iter__(self) -> Iterator[pyarrow.RecordBatch]:
         import pyarrow

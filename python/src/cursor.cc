@@ -7,11 +7,29 @@
 #include <utility>
 
 #include "capsules.h"
+#include "point_read.h"
 #include "source.h"
 
 namespace lechwe::python {
 
 Reader Batches::Open() const { return std::make_shared<arrow::TableBatchReader>(table); }
+
+nb::list Batches::ToTuples() const {
+  nb::list rows;
+  arrow::TableBatchReader reader(table);
+  while (const auto batch = OrRaise(reader.Next())) {
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    const arrow::ArrayVector& columns = batch->columns();
+    for (int64_t row = 0; row < batch->num_rows(); ++row) {
+      const nb::object tuple = Own(PyTuple_New(batch->num_columns()));
+      for (int i = 0; i < batch->num_columns(); ++i) {
+        PyTuple_SetItem(tuple.ptr(), i, ObjectAt(*columns[i], row, *batch->schema()->field(i)).release().ptr());
+      }
+      rows.append(tuple);
+    }
+  }
+  return rows;
+}
 
 Cursor::Cursor(Reader reader) : reader_(std::move(reader)), schema_(reader_->schema()) {}
 
@@ -46,6 +64,7 @@ Batches Cursor::ReadAll() {
 void DefineCursors(nb::module_& module) {
   using namespace nb::literals;
   nb::class_<Batches>(module, "Batches")
+      .def("to_tuples", &Batches::ToTuples)
       .def("open", [](const Batches& batches) { return Cursor(batches.Open()); })
       .def(
           "__arrow_c_stream__", [](const Batches& batches, nb::handle) { return ExportStream(batches.Open()); },

@@ -15,6 +15,7 @@ using Reader = std::shared_ptr<arrow::RecordBatchReader>;
 // Rows in memory, which can be read any number of times.
 struct Batches {
   Reader Open() const;
+  nb::list ToTuples() const;
 
   std::shared_ptr<arrow::Table> table;
 };

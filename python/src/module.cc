@@ -4,6 +4,7 @@
 #include "cell.h"
 #include "cursor.h"
 #include "handle.h"
+#include "sql.h"
 
 namespace lechwe::python {
 namespace {
@@ -22,6 +23,7 @@ void Define(nb::module_& module) {
   DefineWrites(module, handle);
   DefineUpkeep(module, handle);
   DefineHistory(handle);
+  DefineSql(module);
 
   module.def("set_memory_budget", &SetMemoryBudget, nb::call_guard<GilReleased>());
   module.def("memory_budget", &MemoryBudget);

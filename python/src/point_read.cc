@@ -14,6 +14,7 @@
 #include "schema/names.h"
 #include "schema/types.h"
 #include "schema/value.h"
+#include "sql_values.h"
 
 namespace lechwe::python {
 namespace {
@@ -44,7 +45,7 @@ std::chrono::year_month_day DateOf(int64_t days, const arrow::Field& column) {
   if (days < kFirstDay || days > kLastDay) {
     Raise(Error(ErrorKind::kUnsupported,
                 "column {} holds a date outside the years 1 to 9999, which Python's datetime cannot hold; read the row "
-                "as Arrow, with get_many",
+                "as Arrow, with get_many or to_arrow",
                 Quote(column.name())));
   }
   return std::chrono::sys_days(std::chrono::days(days));
@@ -69,6 +70,7 @@ nb::object MakeObject(const Value& value, const arrow::DataType& type, const arr
 
 nb::object MakeElement(const arrow::Array& array, int64_t cell, const arrow::Field& column) {
   if (array.IsNull(cell)) return nb::none();
+  if (nb::object object = ObjectOfSqlOnlyType(array, cell, column); object.is_valid()) return object;
   if (array.type_id() == Type::STRUCT) {
     nb::dict fields;
     for (int i = 0; i < array.num_fields(); ++i) {
@@ -129,6 +131,10 @@ Value KeyValue(nb::handle object, const arrow::Field& column) {
 
 nb::object ObjectOf(const Value& value, const arrow::Field& column) {
   return MakeObject(value, *column.type(), column);
+}
+
+nb::object ObjectAt(const arrow::Array& array, int64_t cell, const arrow::Field& column) {
+  return MakeElement(array, cell, column);
 }
 
 RowMaker::RowMaker(std::shared_ptr<arrow::Schema> schema) : schema_(std::move(schema)) {

@@ -18,6 +18,7 @@ void PreparePointReads();
 Value KeyValue(nb::handle object, const arrow::Field& column);
 
 nb::object ObjectOf(const Value& value, const arrow::Field& column);
+nb::object ObjectAt(const arrow::Array& array, int64_t cell, const arrow::Field& column);
 
 // Makes dicts of the rows of one schema.
 class RowMaker {

@@ -7,6 +7,8 @@
 
 #include <array>
 #include <cmath>
+#include <limits>
+#include <utility>
 
 #include "input/binary_text.h"
 
@@ -55,7 +57,51 @@ void AppendDecimal(const arrow::Decimal128Array& values, int64_t row, std::strin
   out.insert(out.size() - scale, 1, '.');
 }
 
+// SQL keeps the greatest count and its negative for the infinite dates and times.
+template <typename Count>
+bool AppendIfInfinite(Count count, std::string& out) {
+  constexpr Count kInfinity = std::numeric_limits<Count>::max();
+  if (count != kInfinity && count != -kInfinity) return false;
+  out += count < 0 ? "-infinity" : "infinity";
+  return true;
+}
+
+// The hours may pass 24.
+void AppendClock(int64_t nanos, std::string& out) {
+  constexpr int64_t kSecond = 1'000'000'000;
+  const int64_t seconds = std::abs(nanos / kSecond);
+  const int64_t part = std::abs(nanos % kSecond);
+  out += fmt::format("{}{:02}:{:02}:{:02}", nanos < 0 ? "-" : "", seconds / 3600, seconds / 60 % 60, seconds % 60);
+  if (part != 0) out += part % 1000 == 0 ? fmt::format(".{:06}", part / 1000) : fmt::format(".{:09}", part);
+}
+
+// As SQL reads it: 1 year 2 months 3 days 04:05:06.
+void AppendInterval(const arrow::MonthDayNanoIntervalType::MonthDayNanos& interval, std::string& out) {
+  const size_t start = out.size();
+  for (const auto& [count, unit] :
+       {std::pair{interval.months / 12, "year"}, {interval.months % 12, "month"}, {interval.days, "day"}}) {
+    if (count != 0) out += fmt::format("{} {}{} ", count, unit, count == 1 || count == -1 ? "" : "s");
+  }
+  if (interval.nanoseconds != 0 || out.size() == start) {
+    AppendClock(interval.nanoseconds, out);
+  } else {
+    out.pop_back();
+  }
+}
+
+// The array and row that hold the value of an enum's or a union's cell.
+std::pair<std::shared_ptr<arrow::Array>, int64_t> ValueBehind(const arrow::Array& values, int64_t row) {
+  if (values.type_id() == Type::DICTIONARY) {
+    // DictionaryArray::dictionary() fills a cache without a lock, and rows are spelled on all cores.
+    return {arrow::MakeArray(values.data()->dictionary),
+            static_cast<const arrow::DictionaryArray&>(values).GetValueIndex(row)};
+  }
+  const auto& members = static_cast<const arrow::SparseUnionArray&>(values);
+  return {members.field(members.child_id(row)), row};
+}
+
 void AppendTimestamp(const arrow::Array& values, int64_t row, std::string& out) {
+  if (AppendIfInfinite(Raw<int64_t>(values, row), out)) return;
   const auto* type = values.data()->type.get();
   arrow::internal::StringFormatter<arrow::TimestampType> format(type);
   format(Raw<int64_t>(values, row), [&](std::string_view text) {
@@ -85,7 +131,14 @@ void AppendTextAsJsonString(const arrow::Array& values, int64_t row, std::string
   AppendJsonString(text, out);
 }
 
-void AppendNested(const arrow::Array& values, int64_t row, std::string& out) {
+template <typename Lists>
+void AppendList(const arrow::Array& values, int64_t row, std::string& out) {
+  const auto& lists = static_cast<const Lists&>(values);
+  AppendSequence("[]", lists.value_offset(row), lists.value_offset(row + 1), out,
+                 [&](int64_t i) { AppendJson(*lists.values(), i, out); });
+}
+
+void AppendObject(const arrow::Array& values, int64_t row, std::string& out) {
   if (values.type_id() == Type::STRUCT) {
     const auto& parts = static_cast<const arrow::StructArray&>(values);
     AppendSequence("{}", 0, values.num_fields(), out, [&](int64_t i) {
@@ -98,10 +151,6 @@ void AppendNested(const arrow::Array& values, int64_t row, std::string& out) {
   const auto& list = static_cast<const arrow::ListArray&>(values);
   const int64_t begin = list.value_offset(row);
   const int64_t end = list.value_offset(row + 1);
-  if (values.type_id() == Type::LIST) {
-    AppendSequence("[]", begin, end, out, [&](int64_t i) { AppendJson(*list.values(), i, out); });
-    return;
-  }
   const auto& entries = static_cast<const arrow::StructArray&>(*list.values());
   AppendSequence("{}", begin, end, out, [&](int64_t i) {
     AppendTextAsJsonString(*entries.field(0), i, out);
@@ -129,6 +178,18 @@ void AppendText(const arrow::Array& values, int64_t row, std::string& out) {
     case Type::INT64:
       AppendInteger(Raw<int64_t>(values, row), out);
       break;
+    case Type::UINT8:
+      AppendInteger(Raw<uint8_t>(values, row), out);
+      break;
+    case Type::UINT16:
+      AppendInteger(Raw<uint16_t>(values, row), out);
+      break;
+    case Type::UINT32:
+      AppendInteger(Raw<uint32_t>(values, row), out);
+      break;
+    case Type::UINT64:
+      out += fmt::format_int(Raw<uint64_t>(values, row)).c_str();
+      break;
     case Type::FLOAT:
       AppendReal(Raw<float>(values, row), out);
       break;
@@ -144,16 +205,46 @@ void AppendText(const arrow::Array& values, int64_t row, std::string& out) {
     case Type::BINARY:
       EscapeBinary(static_cast<const arrow::BinaryArray&>(values).GetView(row), out);
       break;
+    case Type::LARGE_STRING:
+      out += static_cast<const arrow::LargeStringArray&>(values).GetView(row);
+      break;
+    case Type::LARGE_BINARY:
+      EscapeBinary(static_cast<const arrow::LargeBinaryArray&>(values).GetView(row), out);
+      break;
     case Type::DATE32:
+      if (AppendIfInfinite(Raw<int32_t>(values, row), out)) break;
       arrow::internal::StringFormatter<arrow::Date32Type>()(Raw<int32_t>(values, row),
                                                             [&](std::string_view text) { out += text; });
       break;
     case Type::TIMESTAMP:
       AppendTimestamp(values, row, out);
       break;
+    case Type::TIME64: {
+      const bool nanos = static_cast<const arrow::TimeType&>(*values.type()).unit() == arrow::TimeUnit::NANO;
+      AppendClock(Raw<int64_t>(values, row) * (nanos ? 1 : 1000), out);
+      break;
+    }
+    case Type::INTERVAL_MONTH_DAY_NANO:
+      AppendInterval(static_cast<const arrow::MonthDayNanoIntervalArray&>(values).Value(row), out);
+      break;
+    case Type::DICTIONARY:
+    case Type::SPARSE_UNION: {
+      const auto [behind, position] = ValueBehind(values, row);
+      AppendText(*behind, position, out);
+      break;
+    }
+    case Type::LIST:
+      AppendList<arrow::ListArray>(values, row, out);
+      break;
+    case Type::LARGE_LIST:
+      AppendList<arrow::LargeListArray>(values, row, out);
+      break;
+    case Type::FIXED_SIZE_LIST:
+      AppendList<arrow::FixedSizeListArray>(values, row, out);
+      break;
     default:
-      LECHWE_CHECK(arrow::is_nested(values.type_id()));
-      AppendNested(values, row, out);
+      LECHWE_CHECK(values.type_id() == Type::STRUCT || values.type_id() == Type::MAP);
+      AppendObject(values, row, out);
   }
 }
 
@@ -165,11 +256,15 @@ void AppendJson(const arrow::Array& values, int64_t row, std::string& out) {
   const Type::type type = values.type_id();
   if (type == Type::STRING) {
     AppendJsonString(static_cast<const arrow::StringArray&>(values).GetView(row), out);
-  } else if (type == Type::DATE32 || type == Type::TIMESTAMP) {
+  } else if (type == Type::DICTIONARY || type == Type::SPARSE_UNION) {
+    const auto [behind, position] = ValueBehind(values, row);
+    AppendJson(*behind, position, out);
+  } else if (type == Type::DATE32 || type == Type::TIMESTAMP || type == Type::TIME64 ||
+             type == Type::INTERVAL_MONTH_DAY_NANO) {
     out += '"';
     AppendText(values, row, out);
     out += '"';
-  } else if (type == Type::BINARY || (type == Type::FLOAT && !std::isfinite(Raw<float>(values, row))) ||
+  } else if (arrow::is_base_binary_like(type) || (type == Type::FLOAT && !std::isfinite(Raw<float>(values, row))) ||
              (type == Type::DOUBLE && !std::isfinite(Raw<double>(values, row)))) {
     AppendTextAsJsonString(values, row, out);
   } else {

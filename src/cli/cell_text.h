@@ -1,4 +1,4 @@
-// Spells the cells of stored types, in the forms that src/input reads back. Each Append adds to `out`.
+// Spells cells; those of stored types, in the forms that src/input reads back. Each Append adds to `out`.
 #pragma once
 
 #include <arrow/type_fwd.h>

@@ -55,6 +55,10 @@ struct Arguments {
   CompactOptions compact;
   CheckOptions check;
   std::string target;
+
+  std::string lake;
+  std::string statements;
+  bool timer = false;
 };
 
 Status Create(const Arguments& arguments);
@@ -75,6 +79,7 @@ Status Compact(const Arguments& arguments);
 // Fails with ErrorKind::kCorrupt if a problem remains.
 Status Check(const Arguments& arguments);
 Status Backup(const Arguments& arguments);
+Status Sql(const Arguments& arguments);
 // With no folder, it uses a temporary one.
 Status Demo(const std::string& folder, int64_t rows);
 

@@ -10,6 +10,7 @@
 #include <cerrno>
 #include <csignal>
 #include <system_error>
+#include <utility>
 
 #include "schema/exact.h"
 
@@ -22,8 +23,19 @@ constexpr std::string_view kEraseLine = "\r\x1B[K";
 
 std::atomic<bool> interrupted{false};
 std::atomic<bool> pipe_closed{false};
+std::atomic<const std::function<void()>*> on_interrupt{nullptr};
 
-void OnInterrupt(int /*signal*/) { interrupted = true; }
+void OnInterrupt(int /*signal*/) {
+  interrupted = true;
+  if (const auto* cancel = on_interrupt.load()) (*cancel)();
+}
+
+void Catch(int signal, bool once) {
+  struct sigaction action{};
+  action.sa_handler = OnInterrupt;
+  action.sa_flags = static_cast<int>(SA_RESTART | (once ? SA_RESETHAND : 0));
+  sigaction(signal, &action, nullptr);
+}
 
 // The bytes of the printable character with which `text` starts, or zero.
 size_t PrintableLength(std::string_view text) {
@@ -92,11 +104,26 @@ bool ReaderHasGone() {
 }
 
 void CatchInterrupts() {
-  struct sigaction action{};
-  action.sa_handler = OnInterrupt;
-  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
-  sigaction(SIGINT, &action, nullptr);
-  sigaction(SIGTERM, &action, nullptr);
+  Catch(SIGINT, /*once=*/true);
+  Catch(SIGTERM, /*once=*/true);
+}
+
+InterruptScope::InterruptScope(std::function<void()> cancel, bool ctrl_c_only) : cancel_(std::move(cancel)) {
+  sigaction(SIGINT, nullptr, &on_ctrl_c_);
+  sigaction(SIGTERM, nullptr, &on_termination_);
+  on_interrupt = &cancel_;
+  if (ctrl_c_only) {
+    Catch(SIGINT, /*once=*/false);
+  } else {
+    CatchInterrupts();
+  }
+}
+
+InterruptScope::~InterruptScope() {
+  sigaction(SIGINT, &on_ctrl_c_, nullptr);
+  sigaction(SIGTERM, &on_termination_, nullptr);
+  on_interrupt = nullptr;
+  interrupted = false;
 }
 
 Status CheckInterrupt() { return interrupted ? Error(ErrorKind::kCancelled, "interrupted") : Status::OK(); }

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <chrono>
+#include <csignal>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -32,6 +34,21 @@ bool ReaderHasGone();
 void CatchInterrupts();
 // kCancelled once a stop has been asked for.
 Status CheckInterrupt();
+
+// While it lives, a request for a stop also calls `cancel`, from the signal handler. Its end forgets the request. With
+// `ctrl_c_only`, no number of Ctrl-Cs kills, and SIGTERM does at once.
+class InterruptScope {
+ public:
+  InterruptScope(std::function<void()> cancel, bool ctrl_c_only);
+  InterruptScope(const InterruptScope&) = delete;
+  InterruptScope& operator=(const InterruptScope&) = delete;
+  ~InterruptScope();
+
+ private:
+  std::function<void()> cancel_;
+  struct sigaction on_ctrl_c_{};
+  struct sigaction on_termination_{};
+};
 
 class Stopwatch {
  public:

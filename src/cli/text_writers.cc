@@ -161,7 +161,7 @@ std::unique_ptr<BatchWriter> MakeCsvWriter(const arrow::Schema& schema, char del
     for (const auto& column : columns) {
       if (const size_t start = text.size(); column->IsValid(row)) {
         AppendText(*column, row, text);
-        const bool free_text = arrow::is_binary_like(column->type_id()) || arrow::is_nested(column->type_id());
+        const bool free_text = !arrow::is_primitive(column->type_id()) && !arrow::is_decimal(column->type_id());
         if (free_text && NeedsQuotes(std::string_view(text).substr(start), delimiter)) QuoteFrom(start, text);
       }
       text += delimiter;

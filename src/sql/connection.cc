@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "base/parallel.h"
-#include "sql/client/inputs.h"
 #include "sql/client/session.h"
 #include "sql/errors.h"
 
@@ -59,13 +58,8 @@ Result<SqlResult> Connection::Execute(const PreparedStatement& statement, const 
   return WithSession([&](Session& session) -> Result<SqlResult> { return session.Execute(statement, options); });
 }
 
-Status Connection::Register(const std::string& name, const std::shared_ptr<arrow::Table>& rows) {
-  return WithSession([&](Session& session) { return session.Register(name, std::make_shared<ArrowInput>(rows)); });
-}
-
-Status Connection::Register(const std::string& name, std::shared_ptr<arrow::RecordBatchReader> rows) {
-  return WithSession(
-      [&](Session& session) { return session.Register(name, std::make_shared<ArrowInput>(std::move(rows))); });
+Status Connection::Register(const std::string& name, ArrowRows rows) {
+  return WithSession([&](Session& session) { return session.Register(name, std::move(rows)); });
 }
 
 Status Connection::Unregister(const std::string& name) {

@@ -86,6 +86,18 @@ TEST_F(ConnectionTest, RowsCannotTakeTheNameOfATable) {
   EXPECT_THAT(connection_->Register("T", StreamOf(1)), FailsWith(ErrorKind::kAlreadyExists, "a table has that name"));
 }
 
+TEST_F(ConnectionTest, TheRowsOfACallHideRegisteredOnesForThatCallAlone) {
+  Must(connection_->Register("rows", StreamOf(1)));
+  EXPECT_EQ(Cell("SELECT count(*) FROM rows", {.inputs = {{"rows", StreamOf(2)}}}), "4");
+  EXPECT_EQ(Cell("SELECT count(*) FROM rows"), "2");
+}
+
+TEST_F(ConnectionTest, ACommitAfterAFailedStatementFails) {
+  EXPECT_THAT(connection_->Execute("BEGIN; SELECT error('no')"), FailsWith(ErrorKind::kInvalidInput, "no"));
+  EXPECT_THAT(connection_->Execute("COMMIT"), FailsWith(ErrorKind::kInvalidInput, "rolled back"));
+  EXPECT_FALSE(Must(connection_->InTransaction()));
+}
+
 TEST_F(ConnectionTest, InterruptCancelsTheStatementAndNotTheConnection) {
   std::jthread other;
   const auto interrupt_once = [&] {

@@ -1,4 +1,4 @@
-// The commands that change nothing.
+// The commands that print rows or descriptions.
 #include <chrono>
 
 #include "cli/grammar/grammar.h"
@@ -104,6 +104,20 @@ void AddHistory(Grammar& grammar) {
   grammar.AddJsonReport(command);
 }
 
+void AddSql(Grammar& grammar) {
+  CLI::App& command = grammar.AddCommand("sql", "Run SQL on a folder of tables, or on plain files",
+                                         "  lechwe sql lake\n"
+                                         "  lechwe sql lake -c 'select status, sum(amount) from orders group by 1'\n"
+                                         "  lechwe sql lake < report.sql -o report.parquet",
+                                         Sql, /*takes_table=*/false);
+  Arguments& arguments = grammar.arguments;
+  AddText(command, "LAKE", arguments.lake, "", "A folder whose subfolders are tables");
+  AddText(command, "-c,--command", arguments.statements, "SQL",
+          "The statements; otherwise they come from standard input, or a shell opens");
+  command.add_flag("--timer", arguments.timer, "Report each statement's rows and time on standard error");
+  AddOutput(grammar, command);
+}
+
 }  // namespace
 
 void AddReadCommands(Grammar& grammar) {
@@ -112,6 +126,7 @@ void AddReadCommands(Grammar& grammar) {
   AddChanges(grammar);
   AddHistory(grammar);
   AddInfo(grammar);
+  AddSql(grammar);
 }
 
 }  // namespace lechwe::cli

@@ -52,7 +52,9 @@ ArrowForm::ArrowForm(duckdb::QueryResult& result) : types_(result.types), proper
     type = duckdb::TypeVisitor::VisitReplace(type, FaithfulType);
     casts_ = true;
   }
-  properties_.arrow_lossless_conversion = false;  // It would bring in extension types, which few readers know.
+  // These settings would bring in extension types and views, which few readers know.
+  properties_.arrow_lossless_conversion = false;
+  properties_.arrow_output_version = duckdb::ArrowFormatVersion::V1_0;
   duckdb::ArrowSchemaWrapper exported;
   duckdb::ArrowConverter::ToArrowSchema(&exported.arrow_schema, types_, result.names, properties_);
   schema_ = OrThrow(arrow::ImportSchema(&exported.arrow_schema));

@@ -5,6 +5,8 @@
 #include <chrono>
 #include <duckdb/main/client_context.hpp>
 #include <duckdb/main/connection.hpp>
+#include <duckdb/main/valid_checker.hpp>
+#include <duckdb/parser/statement/transaction_statement.hpp>
 #include <utility>
 
 #include "base/parallel.h"
@@ -38,6 +40,42 @@ PreparedStatement Parse(duckdb::Connection& connection, const std::string& sql) 
     }
   }
   return parsed;
+}
+
+std::shared_ptr<ArrowInput> InputNamed(duckdb::Connection& connection, const std::string& name, ArrowRows rows) {
+  // Statements would read the table, and ignore the rows.
+  if (connection.TableInfo(name)) {
+    Throw(Error(ErrorKind::kAlreadyExists, "rows cannot be named '{}': a table has that name", name));
+  }
+  return std::visit([](auto& given) { return std::make_shared<ArrowInput>(std::move(given)); }, rows);
+}
+
+// Adds to the registered rows for as long as it lives.
+class InputsOfCall {
+ public:
+  InputsOfCall(Instance& instance, const SqlOptions& options) : inputs_(&instance.inputs()) {
+    if (options.inputs.empty()) return;
+    auto all = inputs_->by_name;
+    for (const auto& [name, rows] : options.inputs) all[name] = InputNamed(instance.connection(), name, rows);
+    before_ = std::exchange(inputs_->by_name, std::move(all));
+  }
+  InputsOfCall(const InputsOfCall&) = delete;
+  InputsOfCall& operator=(const InputsOfCall&) = delete;
+  ~InputsOfCall() {
+    if (before_) inputs_->by_name = *std::move(before_);
+  }
+
+ private:
+  Inputs* inputs_;
+  std::optional<decltype(Inputs::by_name)> before_;
+};
+
+// DuckDB would roll back instead, and report success.
+bool CommitsAbortedTransaction(duckdb::Connection& connection, const duckdb::SQLStatement& statement) {
+  return statement.type == StatementType::TRANSACTION_STATEMENT &&
+         statement.Cast<duckdb::TransactionStatement>().info->type == duckdb::TransactionType::COMMIT &&
+         connection.HasActiveTransaction() &&
+         duckdb::ValidChecker::IsInvalidated(connection.context->ActiveTransaction());
 }
 
 // Works on the statement beside DuckDB's own threads, and looks for a cancellation between tasks.
@@ -169,6 +207,7 @@ SqlResult Session::Execute(const PreparedStatement& prepared, const SqlOptions& 
 SqlResult Session::RunAll(const PreparedStatement& prepared, const SqlOptions& options) {
   duckdb::Connection& connection = instance_->connection();
   auto parameters = ShareOutParameters(*connection.context, options, prepared.statements);
+  const InputsOfCall inputs(*instance_, options);
   // DuckDB clears its own flag whenever a statement starts, so it alone would lose some interruptions.
   const std::function<bool()> keep_going = [&] {
     if (options.keep_going && !interrupted_ && !options.keep_going()) interrupted_ = true;
@@ -180,6 +219,10 @@ SqlResult Session::RunAll(const PreparedStatement& prepared, const SqlOptions& o
     const duckdb::SQLStatement& statement = *prepared.statements[i];
     const bool stream =
         options.stream && i + 1 == prepared.statements.size() && statement.type == StatementType::SELECT_STATEMENT;
+    if (CommitsAbortedTransaction(connection, statement)) {
+      connection.Rollback();
+      Throw(InvalidInput("the transaction was rolled back, since a statement in it had failed"));
+    }
     result = RunRedoing(connection, [&] {
       return Finish(connection, *connection.PendingQuery(statement.Copy(), parameters[i], stream), keep_going);
     });
@@ -196,13 +239,10 @@ SqlResult Session::ResultOf(std::unique_ptr<duckdb::QueryResult> result) {
   return WholeResult(*instance_->connection().context, result->Cast<duckdb::MaterializedQueryResult>());
 }
 
-Status Session::Register(const std::string& name, std::shared_ptr<ArrowInput> rows) {
+Status Session::Register(const std::string& name, ArrowRows rows) {
   const Turn turn(*this);
-  // Statements would read the table, and ignore the rows.
-  if (StartAfresh().TableInfo(name)) {
-    return Error(ErrorKind::kAlreadyExists, "rows cannot be registered as '{}': a table has that name", name);
-  }
-  instance_->inputs().by_name[name] = std::move(rows);
+  auto input = InputNamed(StartAfresh(), name, std::move(rows));
+  instance_->inputs().by_name[name] = std::move(input);
   return Status::OK();
 }
 

@@ -21,7 +21,6 @@ class SQLStatement;
 
 namespace lechwe {
 
-class ArrowInput;
 class Instance;
 
 inline Status ClosedConnection() { return InvalidInput("the connection is closed"); }
@@ -34,7 +33,7 @@ class Session : public std::enable_shared_from_this<Session> {
   SqlResult Execute(const std::string& sql, const SqlOptions& options);
   std::shared_ptr<const PreparedStatement> Prepare(const std::string& sql);
   SqlResult Execute(const PreparedStatement& prepared, const SqlOptions& options);
-  Status Register(const std::string& name, std::shared_ptr<ArrowInput> rows);
+  Status Register(const std::string& name, ArrowRows rows);
   Status Unregister(const std::string& name);
   bool InTransaction();
   Completions Complete(const std::string& sql);
