@@ -51,7 +51,9 @@ Result<std::shared_ptr<arrow::Array>> StableValues(int column, const arrow::Int6
   for (const RowAddress source : sources) {
     if (source.segment == KeyStates::kAbsent) {
       values.UnsafeAppendNull();
-    } else if (const int64_t i = next++; stored.IsValid(i)) {
+      continue;
+    }
+    if (const int64_t i = next++; stored.IsValid(i)) {
       values.UnsafeAppend(stored.Value(i));
     } else if (const auto& fresh = segments[source.segment].file->row_ids) {
       // Unsigned, so that no log can make it overflow.

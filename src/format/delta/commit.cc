@@ -120,7 +120,7 @@ Result<AddFile> DescribeFile(const TableDefinition& table, const SegmentFile& fi
 // What is cached for the file still holds.
 Result<std::shared_ptr<const SegmentFile>> WithRowIds(const SegmentFile& file, const AddFile& add) {
   ARROW_ASSIGN_OR_RAISE(const Statistics* statistics, file.statistics.Get());
-  const auto numbered = file.CopyWith(*statistics);
+  auto numbered = file.CopyWith(*statistics);
   numbered->cache_id = file.cache_id;
   numbered->row_ids = ReadFreshRowIds(add);
   return numbered;
