@@ -15,7 +15,7 @@ inline int64_t CacheBudget() { return MemoryBudget() / 4; }
 
 // Names something derived from an immutable file, so an entry is never out of date.
 struct CacheKey {
-  enum class Kind : uint8_t { kReader, kPageDirectory, kDecodedPages, kStretch, kRow, kPinned };
+  enum class Kind : uint8_t { kReader, kPageDirectory, kDecodedPages, kStretch, kRow, kPinned, kFlatPage };
 
   CacheId file;
   Kind kind;  // Also fixes the type of the entry.

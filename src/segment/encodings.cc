@@ -7,6 +7,7 @@
 #include <bit>
 #include <limits>
 #include <type_traits>
+#include <utility>
 
 #include "base/bytes.h"
 
@@ -83,6 +84,24 @@ double EstimateDeltaBitsOf(std::span<const T> values) {
   return bits / kSamples;
 }
 
+// Eight values fill whole bytes, so with a constant width every shift is a constant too.
+template <typename T, size_t Width>
+void UnpackEights(const char* packed, size_t eights, T* __restrict out) {
+  for (; eights > 0; --eights, packed += Width, out += 8) {
+#pragma GCC unroll 8
+    for (size_t i = 0; i < 8; ++i) out[i] = static_cast<T>(BitPackedAt(packed, i, Width));
+  }
+}
+
+template <typename T>
+void Unpack(const char* packed, int width, std::span<T> out) {
+  static constexpr auto kByWidth = []<size_t... Widths>(std::index_sequence<Widths...>) {
+    return std::array{&UnpackEights<T, Widths>...};
+  }(std::make_index_sequence<8 * sizeof(T) + 1>());
+  kByWidth[width](packed, out.size() / 8, out.data());
+  for (size_t i = out.size() / 8 * 8; i < out.size(); ++i) out[i] = static_cast<T>(BitPackedAt(packed, i, width));
+}
+
 }  // namespace
 
 void AppendHybridRun(Bytes& out, uint32_t value, size_t count, int width) {
@@ -131,6 +150,70 @@ bool HybridCursor::NextRun() {
   bytes_.remove_prefix(size);
   return true;
 }
+
+template <typename T>
+bool HybridCursor::ReadAll(std::span<T> out) {
+  while (end_ < out.size()) {
+    counted_ = end_;
+    if (!NextRun()) return false;
+    const std::span run = out.subspan(begin_, std::min<size_t>(end_, out.size()) - begin_);
+    if (packed_ == nullptr) {
+      std::ranges::fill(run, static_cast<T>(repeated_));
+    } else {
+      Unpack(packed_, width_, run);
+    }
+  }
+  return true;
+}
+
+template bool HybridCursor::ReadAll(std::span<uint8_t>);
+template bool HybridCursor::ReadAll(std::span<uint16_t>);
+template bool HybridCursor::ReadAll(std::span<uint32_t>);
+
+template <typename T>
+bool ReadDeltas(std::string_view bytes, std::span<T> out) {
+  using Bits = std::make_unsigned_t<T>;
+  const auto take_signed = [&](Bits& value) {
+    uint64_t zigzag = 0;
+    if (!TakeVarint(bytes, zigzag)) return false;
+    value = static_cast<Bits>((zigzag >> 1) ^ -(zigzag & 1));
+    return true;
+  };
+  uint64_t block_values = 0;
+  uint64_t parts = 0;
+  uint64_t total = 0;
+  Bits value = 0;
+  if (!TakeVarint(bytes, block_values) || !TakeVarint(bytes, parts) || !TakeVarint(bytes, total) ||
+      !take_signed(value) || parts == 0 || block_values >> 32 != 0 || total < out.size()) {
+    return false;
+  }
+  const size_t part_values = block_values / parts;
+  if (part_values == 0 || part_values % 8 != 0) return false;
+
+  std::span rest(reinterpret_cast<Bits*>(out.data()), out.size());
+  if (rest.empty()) return true;
+  rest[0] = value;
+  for (rest = rest.subspan(1); !rest.empty();) {
+    Bits least = 0;
+    if (!take_signed(least) || bytes.size() < parts) return false;
+    const std::string_view widths = bytes.substr(0, parts);
+    bytes.remove_prefix(parts);
+    for (size_t part = 0; part < parts && !rest.empty(); ++part) {
+      const size_t width = static_cast<uint8_t>(widths[part]);
+      const std::span deltas = rest.first(std::min(part_values, rest.size()));
+      if (width > 8 * sizeof(T) || 8 * bytes.size() < width * deltas.size()) return false;
+      Unpack(bytes.data(), static_cast<int>(width), deltas);
+#pragma GCC unroll 8
+      for (Bits& delta : deltas) delta = value += least + delta;
+      bytes.remove_prefix(std::min(bytes.size(), width * part_values / 8));
+      rest = rest.subspan(deltas.size());
+    }
+  }
+  return true;
+}
+
+template bool ReadDeltas(std::string_view, std::span<int32_t>);
+template bool ReadDeltas(std::string_view, std::span<int64_t>);
 
 uint64_t HybridCursor::OnesBefore(uint64_t place) {
   const auto count = static_cast<int64_t>(place - counted_);

@@ -30,6 +30,10 @@ class HybridCursor {
     return true;
   }
 
+  // Reads the first values, all at once. T must hold `width` bits.
+  template <typename T>
+  bool ReadAll(std::span<T> out);
+
   // After a Seek: whether its value is known to repeat up to `end`.
   bool RepeatsUntil(uint64_t end) const { return packed_ == nullptr && end_ >= end; }
 
@@ -49,9 +53,19 @@ class HybridCursor {
   uint64_t ones_ = 0;
 };
 
+template <typename T>
+bool ReadHybrid(std::string_view bytes, int width, std::span<T> out) {
+  return HybridCursor(bytes, width).ReadAll(out);
+}
+
 // DELTA_BINARY_PACKED.
 void AppendDeltas(Bytes& out, std::span<const int32_t> values);
 void AppendDeltas(Bytes& out, std::span<const int64_t> values);
+
+// Reads the first values. False if there are fewer, or the data is damaged. kBitPackedSlack bytes must be readable
+// after it.
+template <typename T>
+bool ReadDeltas(std::string_view bytes, std::span<T> out);
 
 // About how many bits AppendDeltas takes for each value.
 double EstimateDeltaBits(std::span<const int32_t> values);

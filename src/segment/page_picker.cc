@@ -1,7 +1,5 @@
 #include "segment/page_picker.h"
 
-#include <parquet/encoding.h>
-
 #include <algorithm>
 
 #include "base/bytes.h"
@@ -50,11 +48,7 @@ bool CanPick(parquet::Encoding::type encoding) {
          encoding == Encoding::DELTA_BINARY_PACKED;
 }
 
-Result<std::string_view> PagePicker::FindPlaces(const Page& page, const LeafLayout& layout,
-                                                std::span<const uint32_t> rows, int64_t first_row) {
-  places_.resize(rows.size());
-  for (size_t i = 0; i < rows.size(); ++i) places_[i] = static_cast<uint32_t>(rows[i] - first_row);
-
+Result<PageParts> SplitPage(const Page& page, const LeafLayout& layout) {
   std::string_view values = page.body;
   std::string_view levels;
   if (page.header.type == parquet::PageType::DATA_PAGE_V2) {
@@ -66,17 +60,27 @@ Result<std::string_view> PagePicker::FindPlaces(const Page& page, const LeafLayo
     }
     levels = TakeSized(values);
   }
-  if (!layout.nullable) return values;
-
   HybridCursor cursor(levels, 1);
-  if (uint32_t present = 0; cursor.Seek(0, present) && present == 1 && cursor.RepeatsUntil(page.header.values))
-    return values;
+  uint32_t present = 0;
+  return PageParts{
+      levels, values,
+      !layout.nullable || (cursor.Seek(0, present) && present == 1 && cursor.RepeatsUntil(page.header.values))};
+}
+
+Result<std::string_view> PagePicker::FindPlaces(const Page& page, const LeafLayout& layout,
+                                                std::span<const uint32_t> rows, int64_t first_row) {
+  places_.resize(rows.size());
+  for (size_t i = 0; i < rows.size(); ++i) places_[i] = static_cast<uint32_t>(rows[i] - first_row);
+  ARROW_ASSIGN_OR_RAISE(const PageParts parts, SplitPage(page, layout));
+  if (parts.all_present) return parts.values;
+
+  HybridCursor cursor(parts.levels, 1);
   for (uint32_t& place : places_) {
     uint32_t present = 0;
     if (!cursor.Seek(place, present)) return Corrupt("the definition levels of a page are damaged");
     place = present != 0 ? static_cast<uint32_t>(cursor.OnesBefore(place)) : kNull;
   }
-  return values;
+  return parts.values;
 }
 
 template <typename CellAt>
@@ -108,18 +112,13 @@ bool PagePicker::PickPlain(std::string_view values, const LeafLayout& layout) {
   });
 }
 
-template <typename ParquetType>
-bool PagePicker::PickDeltas(std::string_view values, int32_t count) {
-  using T = ParquetType::c_type;
+template <typename T>
+bool PagePicker::PickDeltas(std::string_view values) {
   int needed = 0;
   for (const uint32_t place : places_) needed = place == kNull ? needed : static_cast<int>(place) + 1;
   decoded_.clear();
   auto* decoded = reinterpret_cast<T*>(Extend(decoded_, needed * sizeof(T)));
-  if (needed > 0) {
-    const auto decoder = parquet::MakeTypedDecoder<ParquetType>(parquet::Encoding::DELTA_BINARY_PACKED);
-    decoder->SetData(count, reinterpret_cast<const uint8_t*>(values.data()), static_cast<int>(values.size()));
-    if (decoder->Decode(decoded, needed) != needed) return false;
-  }
+  if (needed > 0 && !ReadDeltas(values, std::span(decoded, needed))) return false;
   return Fill([&](size_t place) { return BytesOf(std::span(decoded + place, 1)); });
 }
 
@@ -150,8 +149,8 @@ Result<std::span<const Cell>> PagePicker::Pick(const Page& page, const LeafLayou
       break;
     }
     case parquet::Encoding::DELTA_BINARY_PACKED:
-      if (layout.physical == parquet::Type::INT32) whole = PickDeltas<parquet::Int32Type>(values, page.header.values);
-      if (layout.physical == parquet::Type::INT64) whole = PickDeltas<parquet::Int64Type>(values, page.header.values);
+      if (layout.physical == parquet::Type::INT32) whole = PickDeltas<int32_t>(values);
+      if (layout.physical == parquet::Type::INT64) whole = PickDeltas<int64_t>(values);
       break;
     default:
       break;

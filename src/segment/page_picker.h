@@ -41,6 +41,14 @@ class DictionaryCells {
 
 bool CanPick(parquet::Encoding::type encoding);
 
+// Of a data page of a flat column.
+struct PageParts {
+  std::string_view levels;
+  std::string_view values;
+  bool all_present;  // If false, the levels may still say so.
+};
+Result<PageParts> SplitPage(const Page& page, const LeafLayout& layout);
+
 class PagePicker {
  public:
   // `rows` ascend, and count from `first_row`, the page's first. kBitPackedSlack bytes must be readable after the
@@ -58,8 +66,8 @@ class PagePicker {
   template <typename CellAt>
   bool Fill(CellAt cell_at);
   bool PickPlain(std::string_view values, const LeafLayout& layout);
-  template <typename ParquetType>
-  bool PickDeltas(std::string_view values, int32_t count);
+  template <typename T>
+  bool PickDeltas(std::string_view values);
 
   std::vector<uint32_t> places_;
   std::vector<Cell> cells_;

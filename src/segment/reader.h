@@ -27,6 +27,8 @@ namespace lechwe {
 class PageDecoder;
 struct LeafLayout;
 struct LeafPages;
+struct Page;
+struct PageDirectory;
 
 // Columns are numbered and typed as in the table's schema; one that the file lacks is NULL, and a partition column has
 // the value of the file's place. Dead rows are read like any other. Every page is checked against its checksum. Any
@@ -48,6 +50,11 @@ class SegmentReader {
   // With groups(), the end of the last.
   int64_t GroupStart(int group) const { return footer_->group_starts[group]; }
   int64_t GroupRows(int group) const { return footer_->group_starts[group + 1] - footer_->group_starts[group]; }
+  int GroupOf(uint32_t row) const;
+  // The value of every row, if the file does not store the column.
+  const Value* ConstantOf(int column) const {
+    return footer_->columns[column].field < 0 ? &footer_->columns[column].constant : nullptr;
+  }
   // Only the entries of `columns` are filled.
   Statistics GroupStatistics(int group, std::span<const int> columns) const;
   // About how much memory a row of these columns takes once decoded.
@@ -62,7 +69,8 @@ class SegmentReader {
   Result<Value> ValueAt(int column, uint32_t row) const;
 
  private:
-  struct PageDirectory;
+  friend class FlatColumn;
+
   using Directory = std::shared_ptr<const PageDirectory>;
   using CellSink = std::function<Status(std::span<const Cell>)>;
 
@@ -73,9 +81,11 @@ class SegmentReader {
   Status Blame(const Status& status, std::optional<int> column) const;
 
   // In reader_points.cc.
-  int GroupOf(uint32_t row) const;
   LeafLayout LayoutOf(int leaf) const;
   Result<Directory> DirectoryOf(int group, int leaf) const;
+  // The page's body lies in `stored` or, if it was compressed, in `plain`.
+  Result<Page> ReadDataPage(const PageDirectory& directory, size_t index, arrow::util::Codec* codec, Bytes& stored,
+                            Bytes& plain) const;
   Result<bool> PickCells(int group, int number, std::span<const uint32_t> rows, const CellSink& sink) const;
   ArrayResult DecodeAround(int group, int column, std::span<const uint32_t> rows) const;
   ArrayResult TakeFromGroup(int group, int column, std::span<const uint32_t> rows) const;

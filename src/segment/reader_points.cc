@@ -15,26 +15,10 @@
 #include "segment/gather.h"
 #include "segment/libparquet.h"
 #include "segment/page_decoder.h"
-#include "segment/page_picker.h"
+#include "segment/page_directory.h"
 #include "segment/reader.h"
 
 namespace lechwe {
-
-// Where the pages of one column chunk are.
-struct SegmentReader::PageDirectory {
-  // The page that holds a row of the file.
-  size_t PageOf(int64_t row) const {
-    return std::ranges::upper_bound(pages, row, {}, &PagePlace::first_row) - pages.begin() - 1;
-  }
-
-  int64_t start = 0;  // The dictionary page, if any, runs from here to the first data page.
-  // By row of the file, and with one more that marks the end. Without an offset index, one stands for them all.
-  std::vector<PagePlace> pages;
-  arrow::Compression::type compression{};
-  bool pickable = false;
-  DictionaryCells dictionary;  // If pickable.
-};
-
 namespace {
 
 // A thread keeps its buffers from one point read to the next, unless a huge value has swollen them.
@@ -113,8 +97,24 @@ Result<SegmentReader::Directory> SegmentReader::DirectoryOf(int group, int leaf)
     ARROW_ASSIGN_OR_RAISE(const Page page, TakePage(stored, codec.get(), plain));
     ARROW_ASSIGN_OR_RAISE(directory->dictionary, DictionaryCells::Make(page, LayoutOf(leaf)));
   }
+  directory->seen = std::vector<std::atomic<bool>>(pages.size());
   AddToCache(key, directory, directory->dictionary.bytes() + std::ssize(BytesOf(pages)));
   return directory;
+}
+
+Result<Page> SegmentReader::ReadDataPage(const PageDirectory& directory, size_t index, arrow::util::Codec* codec,
+                                         Bytes& stored, Bytes& plain) const {
+  const PagePlace& place = directory.pages[index];
+  stored.clear();
+  ARROW_RETURN_NOT_OK(ReadRange(*file_, place.offset, place.bytes, stored));
+  std::string_view bytes = BytesOf(stored);
+  ARROW_ASSIGN_OR_RAISE(const Page page, TakePage(bytes, codec, plain));
+  // The offset index has no checksum, and this is what catches a wrong row number in it.
+  if (page.header.type == parquet::PageType::DICTIONARY_PAGE ||
+      page.header.values != directory.pages[index + 1].first_row - place.first_row) {
+    return Corrupt("a page does not match the offset index");
+  }
+  return page;
 }
 
 // False if the column's pages cannot be picked from.
@@ -131,14 +131,7 @@ Result<bool> SegmentReader::PickCells(int group, int number, std::span<const uin
     const size_t index = directory->PageOf(rows.front());
     const PagePlace& place = directory->pages[index];
     const int64_t end = directory->pages[index + 1].first_row;
-    buffers.stored.clear();
-    ARROW_RETURN_NOT_OK(ReadRange(*file_, place.offset, place.bytes, buffers.stored));
-    std::string_view stored = BytesOf(buffers.stored);
-    ARROW_ASSIGN_OR_RAISE(const Page page, TakePage(stored, codec.get(), buffers.plain));
-    // The offset index has no checksum, and this is what catches a wrong row number in it.
-    if (page.header.type == parquet::PageType::DICTIONARY_PAGE || page.header.values != end - place.first_row) {
-      return Corrupt("a page does not match the offset index");
-    }
+    ARROW_ASSIGN_OR_RAISE(const Page page, ReadDataPage(*directory, index, codec.get(), buffers.stored, buffers.plain));
     ARROW_ASSIGN_OR_RAISE(const auto cells, buffers.picker.Pick(page, layout, directory->dictionary,
                                                                 TakeBefore(rows, end), place.first_row));
     if (layout.nullable && !footer_->schema->field(number)->nullable() &&
