@@ -18,6 +18,7 @@ enum class ErrorKind : uint8_t {
   kCorrupt,         // A file of the table is damaged or missing.
   kIo,              // Storage failed, as on a full disk. A write that fails so changed nothing.
   kOutcomeUnknown,  // Storage failed during the commit itself: the write may or may not be in the table.
+  kConflict,        // Another writer changed a row that a SQL transaction changes too. Nothing changed.
   kCancelled,       // A progress callback stopped the work. Nothing changed.
   kInternal,        // Anything else, such as a failed allocation.
 };

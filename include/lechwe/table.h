@@ -123,7 +123,8 @@ class Table {
   ~Table();
 
  private:
-  struct Handle;  // In src/table/handle.h.
+  friend class Transaction;  // How SQL reads and writes it.
+  struct Handle;             // In src/table/handle.h.
   arrow::Result<Handle*> Live() const;
   template <typename Call>
   auto WithHandle(const Call& call) const;

@@ -4,6 +4,7 @@ from lechwe._connection import Connection, SqlResult, Statement, connect
 from lechwe._errors import (
     AlreadyExistsError,
     CancelledError,
+    ConflictError,
     CorruptError,
     DuplicateKeyError,
     Error,
@@ -40,6 +41,7 @@ __all__ = [
     "CancelledError",
     "CheckReport",
     "CompactReport",
+    "ConflictError",
     "Connection",
     "CorruptError",
     "DuplicateKeyError",

@@ -45,6 +45,10 @@ class OutcomeUnknownError(Error):
     """Storage failed during the commit itself: the write may or may not be in the table."""
 
 
+class ConflictError(Error):
+    """Another writer changed a row that a SQL transaction changes too. Nothing was written: run it again."""
+
+
 class CancelledError(Error):
     """The work was stopped before it was done."""
 
@@ -64,6 +68,7 @@ _BY_KIND = (
     CorruptError,
     IoError,
     OutcomeUnknownError,
+    ConflictError,
     CancelledError,
     InternalError,
 )

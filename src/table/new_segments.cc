@@ -2,6 +2,7 @@
 
 #include <tuple>
 
+#include "segment/in_memory.h"
 #include "table/cleanup/safety.h"
 #include "table/history/change_files.h"
 #include "table/write/rewrite.h"
@@ -23,13 +24,14 @@ void NewSegments::Remove(const std::string& path) const {
 std::string NewSegments::Name(const Place& place) {
   std::string path = state_.format().NewSegmentPath(base_->definition(), place);
   const std::scoped_lock lock(mutex_);
-  paths_.push_back(path);
+  if (!in_memory_) paths_.push_back(path);
   return path;
 }
 
 Result<std::shared_ptr<const SegmentFile>> NewSegments::Write(const std::string& path, const SegmentRows& rows,
                                                               bool foreign) {
   constexpr size_t kMostSyncs = 32;  // Each holds its file open.
+  if (in_memory_) return WriteInMemory(path, base_->definition(), rows);
   ARROW_ASSIGN_OR_RAISE(std::shared_ptr<NewFile> out, state_.storage().Create(path));
   ARROW_ASSIGN_OR_RAISE(auto file, WriteSegment(*out, path, base_->definition(), rows));
   file->foreign = foreign;

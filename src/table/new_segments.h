@@ -31,7 +31,14 @@ class NewSegments {
   std::string Name(const Place& place);
   Result<std::shared_ptr<const SegmentFile>> Write(const std::string& path, const SegmentRows& rows,
                                                    bool foreign = false);
-  Status Index(const NewEntries& entries) const { return base_->index->Add(entries); }
+  Status Index(const NewEntries& entries) const { return in_memory_ ? Status::OK() : base_->index->Add(entries); }
+
+  // They will never be committed. Those written from now on stay `in_memory`, or go to files as usual.
+  void Rehearse(bool in_memory) {
+    rehearses_ = true;
+    in_memory_ = in_memory;
+  }
+  bool rehearses() const { return rehearses_; }
 
   // Syncs go on in the background until this is called.
   Status AwaitSyncs();
@@ -50,6 +57,8 @@ class NewSegments {
   std::vector<std::string> paths_;
   std::deque<Background> syncs_;
   bool may_be_committed_ = false;
+  bool rehearses_ = false;
+  bool in_memory_ = false;
 };
 
 }  // namespace lechwe

@@ -14,6 +14,7 @@
 #include <set>
 
 #include "table/read/get.h"
+#include "table/read/pruner.h"
 
 namespace lechwe {
 namespace {
@@ -54,22 +55,7 @@ struct GroupScan {
   }
 
   Result<std::shared_ptr<arrow::Buffer>> LiveRows() const {
-    const int64_t first = reader->GroupStart(group);
-    const int64_t end = reader->GroupStart(group + 1);
-    ARROW_ASSIGN_OR_RAISE(auto live, arrow::AllocateBitmap(end - first));
-    std::memset(live->mutable_data(), 0xff, live->size());
-    if (dead == nullptr) return live;
-    ARROW_ASSIGN_OR_RAISE(const roaring::Roaring* bitmap, dead->bitmap.Get());
-    roaring::api::roaring_uint32_iterator_t iterator;
-    roaring_iterator_init(&bitmap->roaring, &iterator);
-    roaring_uint32_iterator_move_equalorlarger(&iterator, static_cast<uint32_t>(first));
-    std::array<uint32_t, 1024> rows;
-    while (iterator.has_value && iterator.current_value < end) {
-      const uint32_t count = roaring_uint32_iterator_read(&iterator, rows.data(), rows.size());
-      for (uint32_t i = 0; i < count && rows[i] < end; ++i)
-        arrow::bit_util::ClearBit(live->mutable_data(), rows[i] - first);
-    }
-    return live;
+    return LiveBits(dead, reader->GroupStart(group), reader->GroupStart(group + 1));
   }
 
   // Narrows the selection, and keeps the columns that it read to do so.
@@ -111,16 +97,33 @@ struct GroupScan {
 
 }  // namespace
 
+Result<std::shared_ptr<arrow::Buffer>> LiveBits(const DeadRows* dead, int64_t first, int64_t end) {
+  ARROW_ASSIGN_OR_RAISE(auto live, arrow::AllocateBitmap(end - first));
+  std::memset(live->mutable_data(), 0xff, live->size());
+  if (dead == nullptr) return live;
+  ARROW_ASSIGN_OR_RAISE(const roaring::Roaring* bitmap, dead->bitmap.Get());
+  roaring::api::roaring_uint32_iterator_t iterator;
+  roaring_iterator_init(&bitmap->roaring, &iterator);
+  roaring_uint32_iterator_move_equalorlarger(&iterator, static_cast<uint32_t>(first));
+  std::array<uint32_t, 1024> rows;
+  while (iterator.has_value && iterator.current_value < end) {
+    const uint32_t count = roaring_uint32_iterator_read(&iterator, rows.data(), rows.size());
+    for (uint32_t i = 0; i < count && rows[i] < end; ++i)
+      arrow::bit_util::ClearBit(live->mutable_data(), rows[i] - first);
+  }
+  return live;
+}
+
 Result<roaring::Roaring> MatchingRows(const ScanPlan& plan, const Segment& segment) {
   roaring::Roaring rows;
-  ARROW_ASSIGN_OR_RAISE(const Statistics* statistics, segment.file->statistics.Get());
-  if (!MayMatch(plan.filter->predicate(), *statistics)) return rows;
+  const Pruner pruner(plan.view->definition(), plan.filter->predicate());
+  ARROW_ASSIGN_OR_RAISE(const bool needed, pruner.MayHaveRows(segment));
+  if (!needed) return rows;
   ARROW_ASSIGN_OR_RAISE(const auto reader,
                         SegmentReader::Open(*plan.view->storage, *segment.file, plan.view->definition().schema));
   for (int group = 0; group < reader->groups(); ++group) {
     const int64_t count = reader->GroupRows(group);
-    if (count == 0 || !MayMatch(plan.filter->predicate(), reader->GroupStatistics(group, plan.filter->columns())))
-      continue;
+    if (!pruner.MayHaveRows(*reader, group)) continue;
     const GroupScan scan{&plan, reader.get(), segment.dead.get(), group, count};
     std::map<int, std::shared_ptr<arrow::Array>> columns;
     ARROW_ASSIGN_OR_RAISE(const std::shared_ptr<arrow::Buffer> selection, scan.LiveRows());

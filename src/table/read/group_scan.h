@@ -11,6 +11,9 @@
 
 namespace lechwe {
 
+// A bit for each row of a file from `first` to `end`, set if it is live. `dead` may be null.
+Result<std::shared_ptr<arrow::Buffer>> LiveBits(const DeadRows* dead, int64_t first, int64_t end);
+
 // The first `wanted` of the group's live rows that pass the filter. `dead` may be null.
 Result<std::shared_ptr<arrow::RecordBatch>> ScanGroup(const ScanPlan& plan, const SegmentReader& reader,
                                                       const DeadRows* dead, int group, int64_t wanted);

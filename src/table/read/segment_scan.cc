@@ -10,9 +10,9 @@
 
 #include "base/memory.h"
 #include "base/parallel.h"
-#include "schema/placement.h"
 #include "segment/reader.h"
 #include "table/read/group_scan.h"
+#include "table/read/pruner.h"
 #include "table/read/scan.h"
 
 namespace lechwe {
@@ -28,12 +28,13 @@ constexpr size_t kBundleFiles = 16;
 int64_t BytesToReadAhead() { return MemoryBudget() / 8; }
 
 // What a scan needs to know of each segment. All threads share it.
-class Selector {
+class Selector : public Pruner {
  public:
-  explicit Selector(std::shared_ptr<const ScanPlan> plan) : plan_(std::move(plan)), read_columns_(plan_->columns) {
-    if (!plan_->filter) return;
-    std::ranges::copy(plan_->filter->columns(), std::back_inserter(read_columns_));
-    buckets_ = BucketsThatMayMatch(plan_->view->definition(), plan_->filter->predicate());
+  explicit Selector(std::shared_ptr<const ScanPlan> plan)
+      : Pruner(plan->view->definition(), plan->filter ? plan->filter->predicate() : Predicate()),
+        plan_(std::move(plan)),
+        read_columns_(plan_->columns) {
+    if (plan_->filter) std::ranges::copy(plan_->filter->columns(), std::back_inserter(read_columns_));
   }
 
   const ScanPlan& plan() const { return *plan_; }
@@ -43,25 +44,9 @@ class Selector {
     return SegmentReader::Open(*plan_->view->storage, *segment.file, plan_->view->definition().schema);
   }
 
-  // Partitions and ranges need no test of their own: statistics bound their columns.
-  Result<bool> MayHaveRows(const Segment& segment) const {
-    if (!plan_->filter) return true;
-    const std::optional<uint32_t> bucket = segment.file->place.bucket;
-    if (bucket && *bucket < buckets_.size() && !buckets_[*bucket]) return false;
-    ARROW_ASSIGN_OR_RAISE(const Statistics* statistics, segment.file->statistics.Get());
-    return MayMatch(plan_->filter->predicate(), *statistics);
-  }
-
-  bool MayHaveRows(const SegmentReader& reader, int group) const {
-    const Filter* filter = plan_->filter.get();
-    return reader.GroupRows(group) > 0 &&
-           (filter == nullptr || MayMatch(filter->predicate(), reader.GroupStatistics(group, filter->columns())));
-  }
-
  private:
   std::shared_ptr<const ScanPlan> plan_;
   std::vector<int> read_columns_;
-  std::vector<bool> buckets_;
 };
 
 struct Output {

@@ -67,6 +67,7 @@ void GroupCommit::TakeGroup(std::vector<Request*>& group) {
   const std::scoped_lock lock(mutex_);
   group.reserve(queue_.size());
   for (size_t bytes = 0; !queue_.empty() && bytes < kFullFrameBytes; queue_.pop_front()) {
+    if (!group.empty() && queue_.front()->write.goes_first()) break;
     bytes += group.emplace_back(queue_.front())->write.bytes();
   }
 }

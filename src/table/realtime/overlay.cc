@@ -1,11 +1,9 @@
 #include "table/realtime/overlay.h"
 
-#include <arrow/buffer.h>
-
 #include <string>
 #include <utility>
 
-#include "segment/reader.h"
+#include "segment/in_memory.h"
 #include "table/realtime/logged_rows.h"
 #include "table/write/deaths.h"
 #include "table/write/new_rows.h"
@@ -13,26 +11,10 @@
 namespace lechwe {
 namespace {
 
-struct FileInMemory final : NewFile {
-  Status Append(std::span<const std::string_view> pieces) override {
-    for (const std::string_view piece : pieces) bytes += piece;
-    return Status::OK();
-  }
-  Status Finish() override { return Status::OK(); }
-
-  std::string bytes;
-};
-
 // One segment holds the rows of every place, and so stores its partition columns.
-Result<std::shared_ptr<const SegmentFile>> WriteInMemory(TableDefinition table, const SegmentRows& rows) {
+Result<std::shared_ptr<const SegmentFile>> WriteUnflushed(TableDefinition table, const SegmentRows& rows) {
   table.partition.clear();
-  FileInMemory out;
-  ARROW_ASSIGN_OR_RAISE(auto file,
-                        WriteSegment(out, "(unflushed rows " + Uuid::Random().ToString() + ")", table, rows));
-  file->contents = arrow::Buffer::FromString(std::move(out.bytes));
-  // The cache would keep its contents alive.
-  return std::shared_ptr<const SegmentFile>(file.get(),
-                                            [file](const SegmentFile* /*same*/) { SegmentReader::Forget(*file); });
+  return WriteInMemory("(unflushed rows " + Uuid::Random().ToString() + ")", table, rows);
 }
 
 Result<ViewPtr> Lay(const TableView& below, const LoggedRows& logged) {
@@ -51,7 +33,7 @@ Result<ViewPtr> Lay(const TableView& below, const LoggedRows& logged) {
   if (resolution.rows.size() > 0) {
     const StoredRows none(*below.storage, table.schema, {});
     ARROW_ASSIGN_OR_RAISE(const SegmentRows rows, AssembleRows(table, logged.chunk(), resolution.rows, none));
-    ARROW_ASSIGN_OR_RAISE(snapshot->segments.emplace_back().file, WriteInMemory(table, rows));
+    ARROW_ASSIGN_OR_RAISE(snapshot->segments.emplace_back().file, WriteUnflushed(table, rows));
   }
   return std::make_shared<const TableView>(below.storage, snapshot, below.index, below.index->View(snapshot->segments));
 }

@@ -11,6 +11,7 @@
 #include "schema/placement.h"
 #include "schema/value.h"
 #include "segment/reader.h"
+#include "table/write/command.h"
 #include "wal/row_codec.h"
 
 namespace lechwe {
@@ -129,6 +130,8 @@ std::optional<SmallWrite> SmallWrite::Of(const WriteRules& rules, const std::opt
   return write;
 }
 
+bool SmallWrite::goes_first() const { return rules_->command != nullptr && rules_->command->follow_rows; }
+
 Result<std::optional<WriteReport>> SmallWrite::Resolve(TableState& state, const LiveState& live,
                                                        const Memtable* pending, Bytes& payload,
                                                        size_t most_bytes) const {
@@ -138,6 +141,7 @@ Result<std::optional<WriteReport>> SmallWrite::Resolve(TableState& state, const 
     }
     AppendMark(payload, *mark);
   }
+  if (goes_first()) ARROW_RETURN_NOT_OK(rules_->command->follow_rows(nullptr));
   const KeySpan keys = keys_.view();
   std::optional<KeyStates> stored;
   WriteReport counts;
@@ -172,6 +176,7 @@ Result<std::optional<WriteReport>> SmallWrite::Resolve(TableState& state, const 
     AppendEntry(payload, {KindOf(key), key.wins_ties, forced, keys[first], key.order, row.cells});
     if (payload.size() > most_bytes) return std::nullopt;
   }
+  if (rules_->command != nullptr) ARROW_RETURN_NOT_OK(rules_->command->CheckCounts(counts));
   return counts;
 }
 
@@ -180,8 +185,9 @@ Status SmallWrite::Take(size_t i, KeyState& key, RowSoFar& row, bool& forced, Wr
   const Key order = event.has_order ? orders_[i] : Key{};
   const Key* const incoming = event.has_order ? &order : nullptr;
   const bool lower = key.Beats(incoming);
-  const Verdict verdict = event.is_delete ? key.Delete(table().order.has_value(), incoming, counts)
-                                          : key.Put(rules_->kind, rules_->replace, incoming, counts);
+  const Verdict verdict = event.is_delete
+                              ? key.Delete(table().order.has_value(), incoming, counts)
+                              : key.Put(rules_->kind, rules_->replace, rules_->ignores_order, incoming, counts);
   if (verdict == Verdict::kIgnored) return Status::OK();
   if (verdict == Verdict::kDuplicate || verdict == Verdict::kMissing) return Refuse(event, verdict);
   forced = forced || lower || (event.is_delete && incoming == nullptr);

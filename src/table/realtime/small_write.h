@@ -27,6 +27,8 @@ class SmallWrite {
   static std::optional<SmallWrite> Of(const WriteRules& rules, const std::optional<WriterMark>& mark, const Row& row);
 
   const TableDefinition& table() const { return rules_->table; }
+  // Whether it must be resolved with no other write pending.
+  bool goes_first() const;
   int64_t bytes() const { return std::ssize(cells_); }
 
   // Adds to `payload` what the write changes, in the state that `live` and then `pending` make. Gives nothing if it

@@ -119,6 +119,13 @@ Result<std::optional<Draft::Files>> Draft::Apply(const Chunk& chunk) {
   return files.size() == slices.size() ? std::optional(std::move(files)) : std::nullopt;
 }
 
+Result<ViewPtr> Draft::View() {
+  ARROW_RETURN_NOT_OK(new_segments_.AwaitSyncs());
+  const auto snapshot = std::make_shared<Snapshot>(*base_->snapshot);
+  snapshot->segments = segments_;
+  return std::make_shared<const TableView>(base_->storage, snapshot, base_->index, IndexToProbe());
+}
+
 std::shared_ptr<const IndexView> Draft::IndexToProbe() {
   if (!base_->index) return nullptr;
   if (scope_ == Scope::kOverwriteTable) return base_->index->View(own_segments());
@@ -126,7 +133,7 @@ std::shared_ptr<const IndexView> Draft::IndexToProbe() {
 }
 
 Result<Tombstones> Draft::BaseTombstones() const {
-  return overwrites() ? Tombstones() : state_.TombstonesOf(*base_->snapshot);
+  return overwrites() || new_segments_.rehearses() ? Tombstones() : state_.TombstonesOf(*base_->snapshot);
 }
 
 Result<Resolution> Draft::Decide(const Events& events, const IndexView* index, const Tombstones& tombstones) {
@@ -215,7 +222,7 @@ Status Draft::WriteRows(const Events& events, const Resolution& resolution, File
 }
 
 Result<std::shared_ptr<const TombstoneRun>> Draft::WriteTombstones(const Resolution& resolution) {
-  if (resolution.tombstone_keys.size() == 0) return nullptr;
+  if (resolution.tombstone_keys.size() == 0 || new_segments_.rehearses()) return nullptr;
   const RunEntries entries{resolution.tombstone_keys.view(), resolution.tombstone_wins_ties,
                            resolution.tombstone_orders.view()};
   ARROW_ASSIGN_OR_RAISE(auto run, tombstone_files_.WriteRun(entries));

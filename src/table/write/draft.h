@@ -38,6 +38,12 @@ class Draft {
   ~Draft();
 
   const TableView& base() const { return *base_; }
+  const WriteReport& counts() const { return counts_; }
+
+  // Makes it a draft that is only ever read, through View, and keeps no tombstones.
+  void Rehearse(bool in_memory) { new_segments_.Rehearse(in_memory); }
+  // The base, with the changes so far. Each of its segments keeps its place.
+  Result<ViewPtr> View();
 
   using Files = std::vector<std::shared_ptr<const SegmentFile>>;
   // If the new segments hold exactly the rows of the chunk, in key order, gives them.

@@ -29,11 +29,11 @@ struct KeyState {
   }
 
   // `incoming` is null for an event without an order value.
-  Verdict Put(WriteKind kind, bool replace, const Key* incoming, WriteReport& counts) {
+  Verdict Put(WriteKind kind, bool replace, bool ignores_order, const Key* incoming, WriteReport& counts) {
     const bool live = is == Is::kLive;
     if (kind == WriteKind::kInsert && live) return Verdict::kDuplicate;
     if (kind == WriteKind::kUpdate && !live) return Verdict::kMissing;
-    if (kind != WriteKind::kInsert && Beats(incoming)) {
+    if (!ignores_order && Beats(incoming)) {
       ++counts.stale;
       return Verdict::kIgnored;
     }

@@ -83,7 +83,7 @@ class Resolver {
     for (; end + 1 < keys_.size(); ++end) {
       const RowAddress address = states_.address(end);
       const bool live = address.segment < KeyStates::kTombstone;
-      const bool newer = !ordered_ || orders_.heads[end] > states_.order(end).head;
+      const bool newer = !ordered_ || rules_.ignores_order || orders_.heads[end] > states_.order(end).head;
       if (!(live ? takes_live && newer : takes_new && address.segment == KeyStates::kAbsent)) break;
       if (keys_.heads[end] == keys_.heads[end + 1] && keys_[end] == keys_[end + 1]) break;
       deaths[updated] = address;
@@ -102,8 +102,9 @@ class Resolver {
     const bool has_order = HasOrder(i);
     const Key order = has_order ? orders_[i] : Key{};
     const Key* const incoming = has_order ? &order : nullptr;
-    const Verdict verdict = IsDelete(i) ? key.Delete(ordered_, incoming, out_.counts)
-                                        : key.Put(rules_.kind, rules_.replace, incoming, out_.counts);
+    const Verdict verdict = IsDelete(i)
+                                ? key.Delete(ordered_, incoming, out_.counts)
+                                : key.Put(rules_.kind, rules_.replace, rules_.ignores_order, incoming, out_.counts);
     if (verdict == Verdict::kIgnored) return true;
     if (verdict == Verdict::kDuplicate || verdict == Verdict::kMissing) return Fail(i, verdict);
     row.last_event = i;

@@ -12,10 +12,12 @@
 namespace lechwe {
 
 WriteRules::WriteRules(const TableDefinition& table, WriteKind kind, bool replace,
-                       std::function<std::string(int64_t)> describe_row)
+                       std::function<std::string(int64_t)> describe_row, const Command* command)
     : table(table),
       kind(kind == WriteKind::kOverwrite ? WriteKind::kUpsert : kind),
       replace(replace),
+      command(command),
+      ignores_order(kind == WriteKind::kInsert || command != nullptr),
       describe_row(std::move(describe_row)) {
   if (replace || !table.physical || table.physical->defaults.empty()) return;
   defaults.resize(table.schema->num_fields());

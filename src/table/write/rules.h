@@ -15,10 +15,12 @@
 
 namespace lechwe {
 
+struct Command;
+
 // What holds for every row of one write.
 struct WriteRules {
   WriteRules(const TableDefinition& table, WriteKind kind, bool replace,
-             std::function<std::string(int64_t ordinal)> describe_row);
+             std::function<std::string(int64_t ordinal)> describe_row, const Command* command = nullptr);
 
   // Whether a row that lacks the column can be neither created nor replaced.
   bool Requires(int column) const;
@@ -29,6 +31,8 @@ struct WriteRules {
   const TableDefinition& table;
   WriteKind kind;  // An overwrite is an upsert here.
   bool replace;
+  const Command* command;  // Null unless the rows come from SQL.
+  bool ignores_order;
   std::function<std::string(int64_t ordinal)> describe_row;
   // Empty, or for each column: the one value that it has in a new row that lacks it, or null for NULL.
   arrow::ArrayVector defaults;

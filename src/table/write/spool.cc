@@ -40,16 +40,19 @@ Status Spool::WriteOut(Kept& kept) {
   ARROW_ASSIGN_OR_RAISE(const auto buffer, stream->Finish());
   const std::string_view bytes(*buffer);
   kept.bytes = buffer->size();
+  kept.offset = written_;
+  in_.reset();  // It knows the old size.
   kept.crc = Crc32(bytes);
   if (!out_) ARROW_RETURN_NOT_OK(storage_.Create(path_).Value(&out_));
-  return out_->Append({&bytes, 1});
+  ARROW_RETURN_NOT_OK(out_->Append({&bytes, 1}));
+  written_ += kept.bytes;
+  return Status::OK();
 }
 
 Status Spool::ReadBack(Kept& kept) {
   if (!in_) ARROW_RETURN_NOT_OK(storage_.Open(path_).Value(&in_));
   ARROW_ASSIGN_OR_RAISE(const std::shared_ptr<arrow::Buffer> bytes, arrow::AllocateBuffer(kept.bytes));
-  ARROW_RETURN_NOT_OK(in_->Read(std::exchange(offset_, offset_ + kept.bytes),
-                                {bytes->mutable_data(), static_cast<size_t>(kept.bytes)}));
+  ARROW_RETURN_NOT_OK(in_->Read(kept.offset, {bytes->mutable_data(), static_cast<size_t>(kept.bytes)}));
   if (Crc32(std::string_view(*bytes)) != kept.crc)
     return Error(ErrorKind::kIo, "temporary file {} does not read back as it was written", path_);
   ARROW_ASSIGN_OR_RAISE(const auto stream,
@@ -64,12 +67,17 @@ Status Spool::ReadBack(Kept& kept) {
   return Status::OK();
 }
 
-Result<std::optional<InputBatch>> Spool::Next() {
-  if (batches_.empty()) return std::nullopt;
-  Kept kept = std::move(batches_.front());
-  batches_.pop_front();
+Result<InputBatch> Spool::At(size_t index) {
+  Kept kept = batches_[index];
   if (!kept.batch.rows) ARROW_RETURN_NOT_OK(ReadBack(kept));
   return std::move(kept.batch);
+}
+
+Result<std::optional<InputBatch>> Spool::Next() {
+  if (batches_.empty()) return std::nullopt;
+  ARROW_ASSIGN_OR_RAISE(InputBatch batch, At(0));
+  batches_.pop_front();
+  return batch;
 }
 
 }  // namespace lechwe

@@ -1,4 +1,4 @@
-// Input as it came, kept to be read once more. What does not fit in memory waits in a temporary file.
+// Input as it came, kept to be read again. What does not fit in memory waits in a temporary file.
 #pragma once
 
 #include <cstdint>
@@ -20,12 +20,19 @@ class Spool final : public RowSource {
   // Not after Next.
   Status Add(InputBatch batch);
 
+  size_t size() const { return batches_.size(); }
+  bool has_file() const { return out_ != nullptr; }
+  // Any of the batches, any number of times, between Adds too. Not after Next.
+  Result<InputBatch> At(size_t index);
+
+  // Lets go of each batch that it gives.
   Result<std::optional<InputBatch>> Next() override;
   bool resident() const override { return resident_; }
 
  private:
   struct Kept {
     InputBatch batch;  // Without its arrays, if they are in the file.
+    int64_t offset = 0;
     int64_t bytes = 0;
     uint32_t crc = 0;
   };
@@ -40,7 +47,7 @@ class Spool final : public RowSource {
   int64_t held_bytes_ = 0;
   std::unique_ptr<NewFile> out_;  // Never finished, so the file goes with it.
   std::unique_ptr<ReadableFile> in_;
-  int64_t offset_ = 0;
+  int64_t written_ = 0;
 };
 
 }  // namespace lechwe

@@ -12,10 +12,10 @@
 #include <utility>
 
 #include "base/memory.h"
-#include "schema/physical.h"
 #include "table/realtime/flush.h"
 #include "table/write/changed_keys.h"
 #include "table/write/checks.h"
+#include "table/write/command.h"
 #include "table/write/draft.h"
 #include "table/write/kept_input.h"
 #include "table/write/new_columns.h"
@@ -65,13 +65,13 @@ Draft::Scope ScopeOf(WriteKind kind, const WriteOptions& options) {
 
 // The input names the columns as `start` does.
 Result<WriteReport> WriteFrom(LivePtr start, LiveTable& table, GroupCommit& log, WriteKind kind, RowSource& source,
-                              const WriteOptions& options);
+                              const WriteOptions& options, const Command* command);
 
 class Write {
  public:
   // `table` is that of `start`, or has more columns.
   Write(LiveTable& live, LivePtr start, std::shared_ptr<const TableDefinition> table, WriteKind kind, RowSource& source,
-        const WriteOptions& options)
+        const WriteOptions& options, const Command* command)
       : live_(live),
         state_(live.state()),
         start_(std::move(start)),
@@ -80,8 +80,9 @@ class Write {
         kind_(kind),
         scope_(ScopeOf(kind, options)),
         options_(options),
+        command_(command),
         input_(table_, source, kind, options),
-        rules_(table_, kind, options.replace, [this](int64_t ordinal) { return input_.Describe(ordinal); }) {}
+        rules_(table_, kind, options.replace, [this](int64_t ordinal) { return input_.Describe(ordinal); }, command) {}
 
   Result<WriteReport> Run(GroupCommit& log) {
     if (Status prepared = Prepare(); !prepared.ok()) {
@@ -90,8 +91,7 @@ class Write {
                                                                   : prepared;
     }
     std::optional<WriteReport> report;
-    if (in_memory_ && !options_.commit && scope_ == Draft::Scope::kKeys && !adds_columns() &&
-        live_.TakesWrites(table_) && SmallWrite::Fits(*in_memory_)) {
+    if (GoesToLog()) {
       ARROW_ASSIGN_OR_RAISE(const SmallWrite small, SmallWrite::Of(rules_, options_.mark, *in_memory_));
       ARROW_ASSIGN_OR_RAISE(report, log.Write(small));
     }
@@ -101,6 +101,14 @@ class Write {
 
  private:
   bool adds_columns() const { return &table_ != &start_->definition(); }
+
+  bool has_turn() const { return command_ != nullptr && command_->has_turn; }
+  bool deletes_by_address() const { return command_ != nullptr && command_->deletes_by_address; }
+
+  bool GoesToLog() const {
+    return in_memory_ && !options_.commit && scope_ == Draft::Scope::kKeys && !adds_columns() && !has_turn() &&
+           !deletes_by_address() && live_.TakesWrites(table_) && SmallWrite::Fits(*in_memory_);
+  }
 
   // Gives nothing if the table's columns have changed.
   Result<std::optional<WriteReport>> Commit() {
@@ -113,20 +121,26 @@ class Write {
       ARROW_RETURN_NOT_OK(RebaseOrDrop(newest));
     }
 
-    ARROW_ASSIGN_OR_RAISE(const CommitTurn turn, AwaitCommitTurn(live_, [this] { return ReportProgress(); }));
+    ARROW_ASSIGN_OR_RAISE(const CommitTurn turn,
+                          has_turn() ? CommitTurn() : AwaitCommitTurn(live_, [this] { return ReportProgress(); }));
     std::optional<Draft> later_draft;
     for (bool lost = false;; lost = true) {
       ARROW_ASSIGN_OR_RAISE(const ViewPtr newest, Newest());
       if (!newest) return std::nullopt;
       if (AlreadyApplied(*newest)) return Skipped(*newest);
-      if (lost && scope_ == Draft::Scope::kDeleteUnmatched) draft_ = nullptr;
+      Bitmaps followed;
+      if (command_ != nullptr && command_->follow_rows)
+        ARROW_RETURN_NOT_OK(command_->follow_rows(newest.get()).Value(&followed));
+      if (lost && (scope_ == Draft::Scope::kDeleteUnmatched || deletes_by_address())) draft_ = nullptr;
       ARROW_RETURN_NOT_OK(RebaseOrDrop(newest));
       if (draft_ == nullptr) {
         draft_ = &later_draft.emplace(state_, newest, Resolver(), scope_);
         applied_ = 0;
         ARROW_RETURN_NOT_OK(ApplyChunks(*draft_, 0));
       }
-      ChangeSet changes{.operation = OperationOf(kind_)};
+      if (deletes_by_address()) ARROW_RETURN_NOT_OK(draft_->DeleteRows(followed));
+      if (command_ != nullptr) ARROW_RETURN_NOT_OK(command_->CheckCounts(draft_->counts()));
+      ChangeSet changes{.operation = command_ != nullptr ? command_->operation : OperationOf(kind_)};
       if (options_.mark) changes.marks.push_back(*options_.mark);
       ARROW_ASSIGN_OR_RAISE(std::optional<WriteReport> report, draft_->TryCommit(std::move(changes)));
       if (report) return report;
@@ -140,7 +154,7 @@ class Write {
                                                        *newest->committed->snapshot));
     WriteOptions options = options_;
     if (!options.op_column.empty()) options.op_column = kReplayedOpColumn;
-    return WriteFrom(std::move(newest), live_, log, kind_, *rows, options);
+    return WriteFrom(std::move(newest), live_, log, kind_, *rows, options, command_);
   }
 
   // Drops the draft if it would be quicker to start again.
@@ -179,11 +193,10 @@ class Write {
     ARROW_RETURN_NOT_OK(CheckTakes(*newest, kind_, options_));
     const TableDefinition& now = newest->definition();
     if (&now == &start_->definition()) return adds_columns() ? WithColumns(newest, definition_) : newest;
+    if (command_ != nullptr) ARROW_RETURN_NOT_OK(command_->CheckColumns(*newest));
     if (now.id != table_.id)
       return InvalidInput("table {} was replaced during the write; nothing was written", state_.storage().location());
-    const bool same_columns = now.key == table_.key && now.order == table_.order &&
-                              now.schema->Equals(*table_.schema) && now.physical->text == table_.physical->text;
-    return same_columns && !adds_columns() ? newest : nullptr;
+    return HasSameColumns(now, table_) && !adds_columns() ? newest : nullptr;
   }
 
   bool AlreadyApplied(const TableView& view) const { return options_.mark && view.HasApplied(*options_.mark); }
@@ -294,6 +307,7 @@ class Write {
   const WriteKind kind_;
   const Draft::Scope scope_;
   const WriteOptions& options_;
+  const Command* const command_;
   InputReader input_;
   const WriteRules rules_;
   std::shared_lock<std::shared_timed_mutex> large_write_;
@@ -306,27 +320,28 @@ class Write {
 };
 
 Result<WriteReport> WriteFrom(LivePtr start, LiveTable& table, GroupCommit& log, WriteKind kind, RowSource& source,
-                              const WriteOptions& options) {
+                              const WriteOptions& options, const Command* command) {
   if (options.mark && start->HasApplied(*options.mark))
     return WriteReport{.already_applied = true, .version = start->version()};
   ARROW_RETURN_NOT_OK(CheckTakes(*start->committed, kind, options));
+  if (command != nullptr) ARROW_RETURN_NOT_OK(command->CheckColumns(*start->committed));
   std::shared_ptr<const TableDefinition> definition = start->committed->snapshot->definition;
-  if (!options.add_columns) return Write(table, std::move(start), definition, kind, source, options).Run(log);
+  if (!options.add_columns) return Write(table, std::move(start), definition, kind, source, options, command).Run(log);
 
   ARROW_ASSIGN_OR_RAISE(const SurveyedInput input, FindNewColumns(table.state(), *definition, source, options));
   if (!input.additions.empty()) {
     ARROW_ASSIGN_OR_RAISE(definition, table.state().format().ChangeSchema(*definition, input.additions));
   }
-  return Write(table, std::move(start), definition, kind, *input.rows, options).Run(log);
+  return Write(table, std::move(start), definition, kind, *input.rows, options, command).Run(log);
 }
 
 }  // namespace
 
 Result<WriteReport> WriteRows(LiveTable& table, GroupCommit& log, WriteKind kind, RowSource& source,
-                              const WriteOptions& options) {
+                              const WriteOptions& options, const Command* command) {
   ARROW_RETURN_NOT_OK(CheckOptionsOf(kind, options));
   ARROW_ASSIGN_OR_RAISE(LivePtr start, table.Newest());
-  return WriteFrom(std::move(start), table, log, kind, source, options);
+  return WriteFrom(std::move(start), table, log, kind, source, options, command);
 }
 
 }  // namespace lechwe

@@ -10,7 +10,7 @@ namespace lechwe {
 
 // The two forms of Table::Write.
 Result<WriteReport> WriteRows(LiveTable& table, GroupCommit& log, WriteKind kind, RowSource& source,
-                              const WriteOptions& options);
+                              const WriteOptions& options, const Command* command = nullptr);
 Result<WriteReport> WriteRow(LiveTable& table, GroupCommit& log, WriteKind kind, const Row& row,
                              const WriteOptions& options);
 
