@@ -41,6 +41,10 @@ Result<std::shared_ptr<arrow::DataType>> ToArrow(const duckdb::LogicalType& type
       return arrow::uint32();
     case LogicalTypeId::UBIGINT:
       return arrow::uint64();
+    case LogicalTypeId::HUGEINT:  // What a sum of integers is.
+      return arrow::decimal128(38, 0);
+    case LogicalTypeId::ENUM:
+      return arrow::utf8();
     case LogicalTypeId::FLOAT:
       return arrow::float32();
     case LogicalTypeId::DOUBLE:
@@ -91,8 +95,7 @@ Status AddField(duckdb::Binder& binder, const duckdb::ColumnDefinition& column, 
   }
   duckdb::LogicalType sql_type = column.Type();
   binder.BindLogicalType(sql_type);
-  ARROW_ASSIGN_OR_RAISE(auto type, ToArrow(sql_type));
-  ARROW_ASSIGN_OR_RAISE(type, StoredType(type));
+  ARROW_ASSIGN_OR_RAISE(auto type, StoredTypeOf(sql_type));
   fields.push_back(arrow::field(column.Name(), std::move(type)));
   return Status::OK();
 }
@@ -163,6 +166,11 @@ bool StartsField(std::string_view before, std::string_view /*word*/) {
 }
 
 }  // namespace
+
+Result<std::shared_ptr<arrow::DataType>> StoredTypeOf(const duckdb::LogicalType& type) {
+  ARROW_ASSIGN_OR_RAISE(const auto arrow_type, ToArrow(type));
+  return StoredType(arrow_type);
+}
 
 Result<std::shared_ptr<arrow::Schema>> ParseSchema(const std::string& text) {
   arrow::FieldVector fields;

@@ -7,7 +7,14 @@
 
 #include "base/error.h"
 
+namespace duckdb {
+struct LogicalType;
+}
+
 namespace lechwe {
+
+// The stored type that holds the values of a bound SQL type.
+Result<std::shared_ptr<arrow::DataType>> StoredTypeOf(const duckdb::LogicalType& type);
 
 // Reads columns as CREATE TABLE lists them, such as "id bigint, name string not null, tags string[]", and gives them
 // stored types. NOT NULL is the only constraint.

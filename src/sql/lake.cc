@@ -1,22 +1,113 @@
 #include "sql/lake.h"
 
+#include <chrono>
+#include <duckdb/main/client_context.hpp>
+#include <duckdb/main/config.hpp>
 #include <duckdb/main/connection.hpp>
 #include <duckdb/main/database.hpp>
+#include <duckdb/optimizer/optimizer_extension.hpp>
+#include <duckdb/parser/keyword_helper.hpp>
+#include <duckdb/parser/parsed_data/alter_table_info.hpp>
+#include <duckdb/parser/statement/alter_statement.hpp>
+#include <duckdb/parser/statement/update_statement.hpp>
+#include <duckdb/storage/storage_extension.hpp>
+#include <utility>
+
+#include "sql/catalog/catalog.h"
+#include "sql/catalog/lake_transaction.h"
+#include "sql/errors.h"
+#include "sql/functions.h"
+#include "sql/scan/join_keys.h"
+#include "sql/write/on_conflict.h"
 
 namespace lechwe {
+namespace {
 
-std::unique_ptr<duckdb::DuckDB> StartLakeDatabase(duckdb::DBConfig& config) {
-  return std::make_unique<duckdb::DuckDB>(nullptr, &config);
+using Plan = duckdb::unique_ptr<duckdb::LogicalOperator>;
+
+// For this long a statement that keeps losing just tries again. Then it holds the other writers back, which always
+// works, but costs a flush and a commit.
+constexpr std::chrono::milliseconds kOptimism{20};
+
+duckdb::unique_ptr<duckdb::Catalog> Attach(duckdb::optional_ptr<duckdb::StorageExtensionInfo> /*extension*/,
+                                           duckdb::ClientContext& /*context*/, duckdb::AttachedDatabase& database,
+                                           const std::string& /*name*/, duckdb::AttachInfo& info,
+                                           duckdb::AttachOptions& /*options*/) {
+  return duckdb::make_uniq<LakeCatalog>(database, OrThrow(LakeFolder::Open(info.path)));
 }
 
-void UseLake(duckdb::Connection& connection, const std::string& /*folder*/) {
-  const auto result = connection.Query("ATTACH ':memory:' AS lake; USE lake");
+// A table whose other writers wait for as long as this lives.
+class Hold {
+ public:
+  Hold(duckdb::ClientContext& context, std::shared_ptr<Table> table)
+      : contest_(Contest::Of(context)),
+        table_(std::move(table)),
+        held_(OrThrow(Transaction::HoldWriters(*table_, UntilInterrupted(context)))) {
+    contest_.held = table_.get();
+  }
+  Hold(const Hold&) = delete;
+  Hold& operator=(const Hold&) = delete;
+  ~Hold() { contest_.held = nullptr; }
+
+ private:
+  Contest& contest_;
+  std::shared_ptr<Table> table_;
+  std::unique_ptr<WritersHeld> held_;
+};
+
+}  // namespace
+
+std::unique_ptr<duckdb::DuckDB> StartLakeDatabase(duckdb::DBConfig& config) {
+  auto database = std::make_unique<duckdb::DuckDB>(nullptr, &config);
+  const auto storage = duckdb::make_shared_ptr<duckdb::StorageExtension>();
+  storage->attach = Attach;
+  storage->create_transaction_manager = [](duckdb::optional_ptr<duckdb::StorageExtensionInfo>,
+                                           duckdb::AttachedDatabase& attached, duckdb::Catalog& catalog) {
+    return MakeTransactionManager(attached, catalog.Cast<LakeCatalog>());
+  };
+  duckdb::StorageExtension::Register(database->instance->config, LakeCatalog::kType, storage);
+
+  duckdb::OptimizerExtension optimizer;
+  optimizer.pre_optimize_function = [](duckdb::OptimizerExtensionInput& input, Plan& plan) {
+    RewriteOnConflict(input.context, *plan);
+  };
+  optimizer.optimize_function = [](duckdb::OptimizerExtensionInput&, Plan& plan) { JoinThroughIndex(*plan); };
+  duckdb::OptimizerExtension::Register(database->instance->config, std::move(optimizer));
+  RegisterFunctions(*database->instance);
+  return database;
+}
+
+void UseLake(duckdb::Connection& connection, const std::string& folder) {
+  // As an absolute path, in which DuckDB finds no prefix of its own.
+  const std::string path = duckdb::KeywordHelper::WriteQuoted(OrThrow(LocalFolder(folder)));
+  const auto result = connection.Query("ATTACH " + path + " AS lake (TYPE lechwe); USE lake");
   if (result->HasError()) result->ThrowError();
 }
 
+void JoinAddedDefaults(duckdb::vector<duckdb::unique_ptr<duckdb::SQLStatement>>& statements) {
+  for (auto fill = statements.begin(); fill != statements.end(); ++fill) {
+    const auto* update = dynamic_cast<const duckdb::UpdateStatement*>(fill->get());
+    if (update == nullptr || !update->prioritize_table_when_binding) continue;
+    auto& add = fill[-1]->Cast<duckdb::AlterStatement>().info->Cast<duckdb::AddColumnInfo>();
+    add.new_column.SetDefaultValue(update->set_info->expressions[0]->Copy());
+    fill = statements.erase(fill, fill + 2) - 1;
+  }
+}
+
 duckdb::unique_ptr<duckdb::QueryResult> RunRedoing(
-    duckdb::Connection& /*connection*/, const std::function<duckdb::unique_ptr<duckdb::QueryResult>()>& run) {
-  return run();
+    duckdb::Connection& connection, const std::function<duckdb::unique_ptr<duckdb::QueryResult>()>& run) {
+  Contest& contest = Contest::Of(*connection.context);
+  const bool lone = connection.IsAutoCommit();
+  const auto start = std::chrono::steady_clock::now();
+  std::optional<Hold> hold;
+  while (true) {
+    contest.lost = nullptr;
+    duckdb::unique_ptr<duckdb::QueryResult> result = run();
+    std::shared_ptr<Table> lost = std::exchange(contest.lost, nullptr);
+    if (!lone || !lost || !result->HasError()) return result;
+    hold.reset();
+    if (std::chrono::steady_clock::now() - start > kOptimism) hold.emplace(*connection.context, std::move(lost));
+  }
 }
 
 }  // namespace lechwe

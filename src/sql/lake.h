@@ -2,6 +2,7 @@
 #pragma once
 
 #include <duckdb/common/unique_ptr.hpp>
+#include <duckdb/common/vector.hpp>
 #include <functional>
 #include <memory>
 #include <string>
@@ -10,6 +11,7 @@ namespace duckdb {
 class Connection;
 class DuckDB;
 class QueryResult;
+class SQLStatement;
 struct DBConfig;
 }  // namespace duckdb
 
@@ -20,6 +22,10 @@ std::unique_ptr<duckdb::DuckDB> StartLakeDatabase(duckdb::DBConfig& config);
 
 // Attaches the folder as the database `lake`, and makes it the default.
 void UseLake(duckdb::Connection& connection, const std::string& folder);
+
+// DuckDB parses some forms of ADD COLUMN with a default as three statements, one of which overwrites the column even if
+// IF NOT EXISTS has found it there. This makes them one again.
+void JoinAddedDefaults(duckdb::vector<duckdb::unique_ptr<duckdb::SQLStatement>>& statements);
 
 // Runs one statement. Calls `run` again when a lone writing statement has lost a race.
 duckdb::unique_ptr<duckdb::QueryResult> RunRedoing(duckdb::Connection& connection,

@@ -32,6 +32,7 @@ PreparedStatement Parse(duckdb::Connection& connection, const std::string& sql) 
   // The parser would stop there, and run what came before: a DELETE without its WHERE.
   if (sql.find('\0') != std::string::npos) Throw(InvalidInput("the SQL text holds a NUL character"));
   PreparedStatement parsed{connection.ExtractStatements(sql)};
+  JoinAddedDefaults(parsed.statements);
   for (const auto& statement : parsed.statements) {
     if (statement->type == StatementType::LOAD_STATEMENT ||
         statement->type == StatementType::UPDATE_EXTENSIONS_STATEMENT) {

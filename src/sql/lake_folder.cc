@@ -1,0 +1,179 @@
+#include "sql/lake_folder.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <system_error>
+#include <utility>
+
+#include "base/ids.h"
+#include "schema/names.h"
+#include "storage/posix.h"
+#include "storage/storage.h"
+#include "table/transaction/transaction.h"
+
+namespace lechwe {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kMostNameBytes = 255;
+
+bool IsName(const std::string& name) {
+  return !name.empty() && name.size() <= kMostNameBytes && name[0] != '.' &&
+         std::ranges::none_of(name, [](unsigned char c) { return c == '/' || c < ' '; });
+}
+
+Status CheckName(const std::string& name) {
+  if (IsName(name)) return Status::OK();
+  return InvalidInput(
+      "{} cannot name a table: a name has 1 to {} bytes, no slash or control character, and no dot at its start",
+      Quote(name), kMostNameBytes);
+}
+
+Status RenameFolder(const fs::path& from, const fs::path& to, unsigned flags) {
+  if (renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), flags) == 0) return Status::OK();
+  if (errno == ENOTEMPTY || errno == EEXIST || errno == ENOTDIR)
+    return Error(ErrorKind::kAlreadyExists, "{} already exists", to.string());
+  return Error(ErrorKind::kIo, "cannot move {} to {}: {}", from.string(), to.string(),
+               std::generic_category().message(errno));
+}
+
+Status SyncMove(const fs::path& path) {
+  const Status synced = posix::SyncName(path);
+  return synced.ok()
+             ? synced
+             : Error(ErrorKind::kOutcomeUnknown, "the change may not survive a power cut: {}", synced.message());
+}
+
+}  // namespace
+
+LakeFolder::Staged::Staged(const LakeFolder& lake, std::string name)
+    : name_(std::move(name)), hidden_(lake.HiddenPath()) {}
+
+LakeFolder::Staged::~Staged() {
+  table.reset();
+  std::error_code ignored;
+  fs::remove_all(hidden_, ignored);
+}
+
+Status LakeFolder::Staged::Reword(const Status& status) const {
+  std::string message = status.message();
+  const std::string hidden = hidden_.filename();
+  for (size_t at = message.find(hidden); at != std::string::npos; at = message.find(hidden, at + name_.size()))
+    message.replace(at, hidden.size(), name_);
+  return status.ok() ? status : status.WithMessage(message);
+}
+
+Result<std::unique_ptr<LakeFolder>> LakeFolder::Open(const std::string& location) {
+  ARROW_ASSIGN_OR_RAISE(const std::string path, LocalFolder(location));
+  std::error_code ignored;
+  if (fs::exists(path, ignored) && !fs::is_directory(path, ignored))
+    return InvalidInput("{} is a file, and a lake is a folder of tables", location);
+  if (!Is(Table::Open(path).status(), ErrorKind::kNotFound) && fs::exists(path, ignored))
+    return InvalidInput("{} is a table; give the folder that holds it", location);
+  return std::make_unique<LakeFolder>(path);
+}
+
+fs::path LakeFolder::HiddenPath() const { return path_ / (".lechwe-" + Uuid::Random().ToString()); }
+
+std::vector<std::string> LakeFolder::Names() const {
+  std::vector<std::string> names;
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator(path_, ignored)) {
+    if (IsName(entry.path().filename()) && entry.is_directory(ignored)) names.push_back(entry.path().filename());
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+Result<std::optional<LakeFolder::Found>> LakeFolder::FindExactly(const std::string& name) {
+  const fs::path folder = path_ / name;
+  struct statx status{};
+  const bool exists = statx(AT_FDCWD, folder.c_str(), 0, STATX_TYPE | STATX_INO | STATX_BTIME, &status) == 0 &&
+                      S_ISDIR(status.stx_mode);
+  const Identity identity{status.stx_ino, status.stx_btime.tv_sec, status.stx_btime.tv_nsec};
+  const std::scoped_lock lock(mutex_);
+  if (const auto known = opened_.find(name); exists && known != opened_.end() && known->second.identity == identity)
+    return Found{name, known->second.table};
+  opened_.erase(name);
+  if (!exists) return std::nullopt;
+  Result<std::shared_ptr<Table>> table = Table::Open(folder);
+  if (Is(table.status(), ErrorKind::kNotFound)) return std::nullopt;
+  ARROW_RETURN_NOT_OK(table);
+  opened_[name] = {identity, *table};
+  return Found{name, *std::move(table)};
+}
+
+Result<std::optional<LakeFolder::Found>> LakeFolder::Find(const std::string& name) {
+  if (!IsName(name)) return std::nullopt;
+  ARROW_ASSIGN_OR_RAISE(std::optional<Found> found, FindExactly(name));
+  if (found) return found;
+  for (const std::string& other : Names()) {
+    if (other == name || !SameName(other, name)) continue;
+    ARROW_ASSIGN_OR_RAISE(std::optional<Found> match, FindExactly(other));
+    if (found && match)
+      return InvalidInput("{} could be the table {} or {}", Quote(name), Quote(found->name), Quote(other));
+    if (match) found = std::move(match);
+  }
+  return found;
+}
+
+Result<std::unique_ptr<LakeFolder::Staged>> LakeFolder::Stage(const std::string& name,
+                                                              const std::shared_ptr<arrow::Schema>& schema,
+                                                              const CreateOptions& options) const {
+  ARROW_RETURN_NOT_OK(CheckName(name));
+  auto staged = std::make_unique<Staged>(*this, name);
+  ARROW_RETURN_NOT_OK(staged->Reword(Table::Create(staged->hidden_, schema, options).Value(&staged->table)));
+  return staged;
+}
+
+Status LakeFolder::Publish(Staged& staged, bool replace) {
+  ARROW_RETURN_NOT_OK(staged.Reword(staged.table->Flush().status()));
+  staged.table.reset();
+  ARROW_ASSIGN_OR_RAISE(const std::optional<Found> old, Find(staged.name_));
+  if (old && !replace) return Error(ErrorKind::kAlreadyExists, "table {} already exists", Quote(old->name));
+  if (old) return Move(*old, staged.hidden_, RENAME_EXCHANGE);
+  ARROW_RETURN_NOT_OK(RenameFolder(staged.hidden_, path_ / staged.name_, 0));  // It takes the place of an empty folder.
+  return SyncMove(path_ / staged.name_);
+}
+
+// No commit is under way meanwhile, and the write-ahead log is empty.
+Status LakeFolder::Move(const Found& table, const fs::path& to, unsigned flags) {
+  const fs::path from = path_ / table.name;
+  if (std::error_code ignored; fs::is_symlink(from, ignored))
+    return InvalidInput("{} is a link to a table elsewhere, which SQL leaves where it is", from.string());
+  ARROW_ASSIGN_OR_RAISE(const auto held, Transaction::HoldWriters(*table.table, [] { return true; }));
+  ARROW_RETURN_NOT_OK(RenameFolder(from, to, flags));
+  const std::scoped_lock lock(mutex_);
+  opened_.erase(table.name);
+  return SyncMove(from);
+}
+
+Status LakeFolder::Rename(const Found& table, const std::string& name) {
+  ARROW_RETURN_NOT_OK(CheckName(name));
+  ARROW_ASSIGN_OR_RAISE(const std::optional<Found> other, Find(name));
+  if (other && other->name != table.name)
+    return Error(ErrorKind::kAlreadyExists, "table {} already exists", Quote(other->name));
+  return Move(table, path_ / name, 0);
+}
+
+Status LakeFolder::Drop(const Found& table) {
+  const fs::path hidden = HiddenPath();
+  ARROW_RETURN_NOT_OK(Move(table, hidden, 0));
+  std::error_code error;
+  fs::remove_all(hidden, error);
+  if (!error) return Status::OK();
+  return Error(ErrorKind::kIo, "the table was dropped, but files are left in {}: {}", hidden.string(), error.message());
+}
+
+Status LakeFolder::FlushAll() {
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [name, opened] : opened_) ARROW_RETURN_NOT_OK(opened.table->Flush());
+  return Status::OK();
+}
+
+}  // namespace lechwe
