@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from deltalake import DeltaTable, convert_to_deltalake, write_deltalake
 
 import bench.orders
+from bench import tpch
 from bench.checksum import Checksum, checksum_of
 from bench.orders import Orders
 from bench.systems import PARQUET_FILE
@@ -79,6 +80,10 @@ class Datasets:
             DeltaTable(folder).create_checkpoint()
 
         return self._cached(f"files-{count}", write)
+
+    def tpch(self, scale: float) -> Path:
+        recipe = hashlib.sha256(Path(tpch.__file__).read_bytes()).hexdigest()[:12]
+        return self._cached(f"tpch-{scale:g}-{recipe}", lambda folder: tpch.generate(folder, scale))
 
     def checksum(self, orders: Orders, size: int = 0, batches: int = 0) -> Checksum:
         """Of the table after its first so many batches of a size."""

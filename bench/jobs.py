@@ -209,23 +209,3 @@ def checksum(place: Place) -> "Checksum":
 
     with place.open() as system:
         return checksum_of(system.scan())
-
-
-@dataclass(frozen=True)
-class Queried:
-    seconds: list[float]
-    rows: list[tuple[Any, ...]]
-
-
-def query(sql: str, places: list[Place], repeats: int) -> list[Queried]:
-    """Has DuckDB read each table's Parquet files, in turns. A new database each time keeps its caches empty."""
-    from bench.systems.duckdb import connect
-
-    watches = [Stopwatch() for _ in places]
-    answers = {}
-    for _ in range(repeats):
-        for place, watch in zip(places, watches, strict=True):
-            with connect() as db:
-                files = [str(file) for file in place.folder.glob("*.parquet")]
-                answers[place] = watch.time(lambda files: db.execute(sql, {"files": files}).fetchall(), files)
-    return [Queried(watch.seconds, answers[place]) for place, watch in zip(places, watches, strict=True)]

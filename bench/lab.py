@@ -1,7 +1,6 @@
 """Runs jobs, checks their answers, and shares the outcomes between the rows that need them."""
 # ruff: noqa: B019 (the one Lab lives as long as the process, so caching its methods leaks nothing)
 
-import math
 import multiprocessing
 import os
 import shutil
@@ -59,15 +58,6 @@ def run_together(count: int, job: Callable[..., writers.Spans], *arguments: Any)
         # The writer that failed has the cause, and the others only a broken barrier.
         futures.sort(key=lambda future: isinstance(future.exception(), BrokenBarrierError))
         return writers.seconds_of_passes(future.result() for future in futures)
-
-
-def same_rows(left: list[tuple[Any, ...]], right: list[tuple[Any, ...]]) -> bool:
-    """A sum of floats depends a little on the order in which they are added."""
-    return len(left) == len(right) and all(
-        math.isclose(a, b) if isinstance(a, float) else a == b
-        for left_row, right_row in zip(left, right, strict=True)
-        for a, b in zip(left_row, right_row, strict=True)
-    )
 
 
 @dataclass(frozen=True)
@@ -194,12 +184,16 @@ class Lab:
             raise WrongAnswer(f"{place.contender.label}, gets: not the rows of the keys asked for")
         return gets.seconds
 
-    def query(self, sql: str, orders: Orders) -> tuple[list[float], list[float]]:
-        """DuckDB's times on Lechwe's files, and on plain Parquet."""
-        ours, plain = run(jobs.query, sql, [self.load(LECHWE, orders).place, self.source(orders)], QUERY_REPEATS)
-        if not same_rows(ours.rows, plain.rows):
-            raise WrongAnswer(f"DuckDB on Lechwe's files, {sql}: {ours.rows} instead of {plain.rows}")
-        return ours.seconds, plain.seconds
+    @contextmanager
+    def updated(self, orders: Orders, size: int) -> Iterator[tuple[Place, Place]]:
+        """Lechwe's table after one batch, and the same rows as plain Parquet."""
+        export = Place(PARQUET, self.scratch / "updated", orders.schema)
+        with self._copy_of(self.load(LECHWE, orders).place) as place:
+            run(jobs.upsert, place, self.datasets.batches(orders, size, 1))
+            run(jobs.stream, place, export)
+            self._check(export, f"export after an upsert of {size}", self.datasets.checksum(orders, size, 1))
+            yield place, export
+        shutil.rmtree(export.folder)
 
     def open(self, contender: Contender, folder: Path, version: int, files: int) -> list[float]:
         opens = run(history.open_repeatedly, Place(contender, folder, Orders(1).schema), OPEN_REPEATS)

@@ -7,7 +7,7 @@ from functools import partial
 from statistics import median_low
 from typing import Literal
 
-from bench import jobs, lookups
+from bench import jobs, lookups, sql_rows
 from bench.lab import Lab
 from bench.orders import Orders
 from bench.results import Result, Target, Unit
@@ -35,13 +35,6 @@ WRITERS = 16
 
 # Lechwe's default.
 MEMORY_BUDGET_BYTES = 1 << 30
-
-QUERIES = {
-    "sum by status": "select status, sum(amount), count(*) from {orders} group by 1 order by 1",
-    "filter on two columns": "select sum(amount * qty) from {orders} where qty > 10 and order_date < '2023-01-01'",
-    "search in notes": "select count(*), min(id) from {orders} where note like '%abc%'",
-    "extremes of four columns": "select max(id), max(epoch_us(updated_at)), max(customer_id), max(qty) from {orders}",
-}
 
 
 def compare(
@@ -178,12 +171,6 @@ def get(lab: Lab, cached: bool, after_updates: bool = False) -> Iterator[Result]
         yield compare(lab, title, "seconds", Target("beats", 4), measure, (DUCKDB, LANCE), (SQLITE,))
 
 
-def scan(lab: Lab) -> Iterator[Result]:
-    for name, sql in QUERIES.items():
-        ours, plain = map(median_low, lab.query(sql.format(orders="read_parquet($files)"), Orders(lab.rows)))
-        yield Result(f"DuckDB on the files: {name}", "seconds", Target("within", 1.15), ours, {PARQUET.label: plain})
-
-
 def open_after_commits(lab: Lab) -> Iterator[Result]:
     count = min(2_000, lab.rows // 500)
 
@@ -274,7 +261,15 @@ ROWS: dict[str, Callable[[Lab], Iterator[Result]]] = {
     "get-after-updates": partial(get, cached=False, after_updates=True),
     "partitions": partial(partition_lookups, after_updates=False),
     "partitions-after-updates": partial(partition_lookups, after_updates=True),
-    "scan": scan,
+    "scan": sql_rows.scan_files,
+    "sql-first": sql_rows.scan_first,
+    "sql-repeated": sql_rows.scan_repeated,
+    "sql-updated": sql_rows.scan_updated,
+    "tpch": sql_rows.tpch_queries,
+    "merge-1k": partial(sql_rows.merge, size=1_000),
+    "merge-100k": partial(sql_rows.merge, size=100_000),
+    "select-cached": partial(sql_rows.point_select, cached=True),
+    "select-uncached": partial(sql_rows.point_select, cached=False),
     "open-commits": open_after_commits,
     "open-files": open_with_files,
     "changes": changes,

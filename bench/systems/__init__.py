@@ -88,6 +88,7 @@ class Contender:
 LECHWE = Contender("Lechwe", "lechwe:Lechwe")
 LECHWE_PARTITIONED = Contender("Lechwe, partitioned", "lechwe:LechwePartitioned")
 LECHWE_COW = Contender("Lechwe, copy-on-write", "lechwe:LechweCopyOnWrite")
+LECHWE_SQL = Contender("Lechwe, by SQL", "lechwe:LechweSql")
 DELTA_RS = Contender("delta-rs", "delta_rs:DeltaRs")
 DELTA_RS_DEFAULTS = Contender("delta-rs, defaults", "delta_rs:DeltaRsDefaults")
 DUCKDB = Contender("DuckDB", "duckdb:DuckDb")

@@ -8,7 +8,8 @@ from typing import Any, Literal
 import pyarrow as pa
 
 import lechwe
-from bench.systems import KEY, ORDER, PARTITION, DeltaSystem, RowSystem
+from bench.queries import identifier
+from bench.systems import KEY, ORDER, PARTITION, DeltaSystem, RowSystem, table_of_tuples
 
 
 class Lechwe(RowSystem, DeltaSystem):
@@ -70,3 +71,30 @@ class LechwePartitioned(Lechwe):
 
 class LechweCopyOnWrite(Lechwe):
     mode = "cow"
+
+
+class LechweSql(Lechwe):
+    def open(self) -> None:
+        super().open()
+        self.db = lechwe.connect(self.folder.parent)
+        self.name = identifier(self.folder.name)
+        self.db.sql(f"from {self.name} limit 0")  # Opens the table.
+
+    def upsert(self, batch: pa.Table) -> None:
+        merge = f"""
+            merge into {self.name} as stored using batch on stored.{KEY} = batch.{KEY}
+            when matched and batch.{ORDER} >= stored.{ORDER} then update
+            when not matched then insert"""
+        self.db.sql(merge, batch=batch)
+        self.db.sql("call flush(?)", [self.folder.name])  # A small one may have gone to the write-ahead log.
+
+    def getter(self) -> Callable[[Any], Any]:
+        select = self.db.prepare(f"select * from {self.name} where {KEY} = ?")
+        return lambda key: select.execute((key,)).to_tuples()[0]
+
+    def to_arrow(self, rows: list[Any]) -> pa.Table:
+        return table_of_tuples(rows, self.schema)
+
+    def close(self) -> None:
+        self.db.close()
+        super().close()

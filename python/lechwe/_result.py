@@ -62,7 +62,7 @@ class Result:
         return polars.DataFrame(self._cursor().read_all())
 
     def to_tuples(self) -> list[tuple[Any, ...]]:
-        """A tuple of Python objects for each row. It needs no other library."""
+        """A tuple of Python objects for each row. A decimal(38,0), as a sum of integers is, comes as an int."""
         return self._cursor().read_all().to_tuples()
 
     def __iter__(self) -> Iterator[pyarrow.RecordBatch]:

@@ -5,6 +5,7 @@
 #include <nanobind/stl/optional.h>
 
 #include <utility>
+#include <vector>
 
 #include "capsules.h"
 #include "point_read.h"
@@ -15,6 +16,8 @@ namespace lechwe::python {
 Reader Batches::Open() const { return std::make_shared<arrow::TableBatchReader>(table); }
 
 nb::list Batches::ToTuples() const {
+  std::vector<bool> is_sum;  // SQL's sum of integers reaches Arrow as the widest decimal.
+  for (const auto& field : table->fields()) is_sum.push_back(field->type()->Equals(arrow::Decimal128Type(38, 0)));
   nb::list rows;
   arrow::TableBatchReader reader(table);
   while (const auto batch = OrRaise(reader.Next())) {
@@ -23,7 +26,9 @@ nb::list Batches::ToTuples() const {
     for (int64_t row = 0; row < batch->num_rows(); ++row) {
       const nb::object tuple = Own(PyTuple_New(batch->num_columns()));
       for (int i = 0; i < batch->num_columns(); ++i) {
-        PyTuple_SetItem(tuple.ptr(), i, ObjectAt(*columns[i], row, *batch->schema()->field(i)).release().ptr());
+        nb::object object = ObjectAt(*columns[i], row, *batch->schema()->field(i));
+        if (is_sum[i] && !object.is_none()) object = Own(PyNumber_Long(object.ptr()));
+        PyTuple_SetItem(tuple.ptr(), i, object.release().ptr());
       }
       rows.append(tuple);
     }

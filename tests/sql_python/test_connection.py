@@ -40,7 +40,7 @@ def stream_of(batches):
 @pytest.mark.parametrize(
     "value",
     [
-        *(None, True, 7, -(2**63), 0.1, float("inf"), "", "it's; -- \0 é", b"\xff\0", Decimal("-19.90")),
+        *(None, True, 7, 2**70, -(2**63), 0.1, float("inf"), "", "it's; -- \0 é", b"\xff\0", Decimal("-19.90")),
         *(date(1, 1, 1), datetime(2024, 3, 1, 1, 2, 3, 4), datetime(2024, 3, 1, tzinfo=UTC), time(1, 2, 3, 4)),
         *(timedelta(-2, 3, 4), [1, None], [], {"a": 1, "b": [{"c": "x"}]}),
     ],
@@ -54,7 +54,6 @@ def test_a_parameter_comes_back_as_it_went(db, value):
 @pytest.mark.parametrize(
     ("value", "back"),
     [
-        (2**70, Decimal(2**70)),
         (np.int32(3), 3),
         (pa.scalar("x"), "x"),
         (UUID(int=1), "00000000-0000-0000-0000-000000000001"),
