@@ -11,15 +11,12 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <variant>
 #include <vector>
 
 #include "lechwe/error.h"
+#include "lechwe/parameter.h"
 
 namespace lechwe {
-
-// NULL, a plain value (a string is text), or a value of any Arrow type.
-using Parameter = std::variant<std::monostate, bool, int64_t, double, std::string, std::shared_ptr<arrow::Scalar>>;
 
 // Rows that statements read by name, with no copy. A stream can be read again while it fits in a quarter of the memory
 // budget; after that a second reading fails.

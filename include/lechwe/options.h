@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "lechwe/parameter.h"
 #include "lechwe/value.h"
 
 namespace lechwe {
@@ -125,6 +126,7 @@ struct ScanOptions {
   std::optional<KeyRange> keys;      // If set, rows come in key order.
   std::optional<int64_t> limit;
   bool read_optimized = false;  // The last version alone, without the writes that wait in the write-ahead log.
+  Parameters parameters;        // Of `where`.
 };
 
 struct CompactOptions {

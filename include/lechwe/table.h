@@ -62,7 +62,8 @@ class Table {
     return Write(WriteKind::kOverwrite, std::move(rows), options);
   }
   // Deletes the rows for which a SQL condition holds, in one commit.
-  arrow::Result<WriteReport> DeleteWhere(const std::string& condition, const WriteOptions& options = {});
+  arrow::Result<WriteReport> DeleteWhere(const std::string& condition, const WriteOptions& options = {},
+                                         const Parameters& parameters = {});
 
   // Takes one value for each key column; text is parsed as the column's type. Null if the key has no live row.
   arrow::Result<std::shared_ptr<const Row>> Get(std::span<const Value> key) const;

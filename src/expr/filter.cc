@@ -24,6 +24,7 @@
 
 #include "expr/database.h"
 #include "expr/derive_predicate.h"
+#include "expr/parameters.h"
 #include "schema/definition.h"
 
 namespace lechwe {
@@ -57,8 +58,6 @@ class RowBinder final : public duckdb::ExpressionBinder {
     switch (expression->GetExpressionClass()) {
       case ExpressionClass::SUBQUERY:
         throw duckdb::BinderException("subqueries are not allowed");
-      case ExpressionClass::PARAMETER:
-        throw duckdb::BinderException("parameters are not allowed");
       case ExpressionClass::WINDOW:
         throw duckdb::BinderException("window functions are not allowed");
       case ExpressionClass::DEFAULT:
@@ -92,9 +91,10 @@ void FoldConstants(duckdb::ClientContext& context, BoundExpression& expression, 
 
 class DuckDbFilter final : public Filter {
  public:
-  Status Bind(const std::string& condition, const arrow::Schema& schema) {
+  Status Bind(const std::string& condition, const arrow::Schema& schema, const Parameters& parameters) {
     ARROW_ASSIGN_OR_RAISE(ParsedExpression parsed, ParseCondition(condition));
     connection_ = ConnectForExpressions();
+    ARROW_RETURN_NOT_OK(FillParameters(context(), parameters, parsed));
 
     duckdb::ArrowSchemaWrapper exported;
     ARROW_RETURN_NOT_OK(arrow::ExportSchema(schema, &exported.arrow_schema));
@@ -189,9 +189,10 @@ class DuckDbFilter final : public Filter {
 }  // namespace
 
 Result<std::shared_ptr<const Filter>> Filter::Parse(const std::string& condition,
-                                                    const std::shared_ptr<arrow::Schema>& schema) {
+                                                    const std::shared_ptr<arrow::Schema>& schema,
+                                                    const Parameters& parameters) {
   auto filter = std::make_shared<DuckDbFilter>();
-  const Status status = CatchDuckDb([&] { return filter->Bind(condition, *schema); });
+  const Status status = CatchDuckDb([&] { return filter->Bind(condition, *schema, parameters); });
   const auto is_column = [&](std::string_view, std::string_view word) { return FindColumn(*schema, word).ok(); };
   ARROW_RETURN_NOT_OK(At("filter", AdviseQuoting(status, condition, is_column)));
   return filter;

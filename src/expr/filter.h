@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "lechwe/parameter.h"
 #include "schema/predicate.h"
 
 namespace lechwe {
@@ -17,7 +18,8 @@ class Filter {
  public:
   // `condition` is one expression over the columns of `schema`. It cannot reach files or run statements.
   static Result<std::shared_ptr<const Filter>> Parse(const std::string& condition,
-                                                     const std::shared_ptr<arrow::Schema>& schema);
+                                                     const std::shared_ptr<arrow::Schema>& schema,
+                                                     const Parameters& parameters = {});
   virtual ~Filter() = default;
 
   // The columns that the condition reads, ascending. Perhaps none.

@@ -9,6 +9,8 @@
 #include <thread>
 #include <utility>
 
+#include "base/stop.h"
+
 namespace lechwe {
 namespace {
 
@@ -25,6 +27,7 @@ struct Errand {
 
 Result<std::unique_ptr<StorageLock>> AwaitLock(const std::shared_ptr<Storage>& storage, const std::string& path,
                                                const std::function<Status()>& go_on) {
+  if (!go_on && StopScope::Active()) return AwaitLock(storage, path, CheckStop);
   ARROW_ASSIGN_OR_RAISE(std::unique_ptr<StorageLock> at_once, storage->Lock(path, !go_on));
   if (at_once) return at_once;
 

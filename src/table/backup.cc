@@ -13,6 +13,7 @@
 
 #include "base/memory.h"
 #include "base/parallel.h"
+#include "base/stop.h"
 #include "table/cleanup/safety.h"
 
 namespace lechwe {
@@ -86,6 +87,7 @@ class Copier {
   }
 
   Status CopyAll(const FilesToCopy& files) {
+    ARROW_RETURN_NOT_OK(CheckStop());
     std::vector<const FilesToCopy::value_type*> list;
     list.reserve(files.size());
     for (const auto& file : files) list.push_back(&file);
@@ -105,6 +107,7 @@ class Copier {
     const int64_t step = std::clamp<int64_t>(MemoryBudget() / 4 / static_cast<int64_t>(Cores()), 1, kMostBufferBytes);
     Vec<uint8_t> buffer;
     for (int64_t offset = 0; offset < size; offset += step) {
+      ARROW_RETURN_NOT_OK(CheckStop());
       buffer.resize(std::min(step, size - offset));
       ARROW_RETURN_NOT_OK((*in)->Read(offset, buffer));
       const std::string_view piece = BytesOf(buffer);

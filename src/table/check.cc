@@ -21,6 +21,7 @@
 
 #include "base/memory.h"
 #include "base/parallel.h"
+#include "base/stop.h"
 #include "schema/value.h"
 #include "segment/reader.h"
 #include "table/read/get.h"
@@ -73,9 +74,13 @@ class Problems {
 template <typename Item, typename Task>
 Status WithinBudget(const std::vector<Item>& items, int64_t Item::* bytes, const Task& task) {
   for (size_t begin = 0, end = 0; begin < items.size(); begin = end) {
+    ARROW_RETURN_NOT_OK(CheckStop());
     int64_t total = items[end++].*bytes;
     while (end < items.size() && (total += items[end].*bytes) <= WorkBudget()) ++end;
-    ARROW_RETURN_NOT_OK(ParallelFor(end - begin, [&](size_t i) { return task(items[begin + i]); }));
+    ARROW_RETURN_NOT_OK(ParallelFor(end - begin, [&](size_t i) {
+      ARROW_RETURN_NOT_OK(CheckStop());
+      return task(items[begin + i]);
+    }));
   }
   return Status::OK();
 }
@@ -216,6 +221,7 @@ class Checker {
   }
 
   Status OpenFile(uint32_t segment) {
+    ARROW_RETURN_NOT_OK(CheckStop());
     File& file = files_[segment];
     file.segment = segment;
     if (const auto& dead = snapshot_->segments[segment].dead) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/stop.h"
 #include "table/alter.h"
 #include "table/backup.h"
 #include "table/check.h"
@@ -57,8 +58,9 @@ Result<WriteReport> Table::Write(WriteKind kind, const Row& row, const WriteOpti
   return Writing([&](Handle& handle) { return WriteRow(handle.live, handle.log, kind, row, options); });
 }
 
-Result<WriteReport> Table::DeleteWhere(const std::string& condition, const WriteOptions& options) {
-  return Writing([&](Handle& handle) { return DeleteRowsWhere(handle.live, condition, options); });
+Result<WriteReport> Table::DeleteWhere(const std::string& condition, const WriteOptions& options,
+                                       const Parameters& parameters) {
+  return Writing([&](Handle& handle) { return DeleteRowsWhere(handle.live, condition, parameters, options); });
 }
 
 Result<std::shared_ptr<const Row>> Table::Get(std::span<const Value> key) const {
@@ -103,7 +105,8 @@ Result<int64_t> Table::Alter(const Alteration& change) {
     const ViewPtr altered = handle.state->Known();
     if (change.mode != Mode::kCopyOnWrite || std::ranges::none_of(altered->snapshot->segments, &Segment::dead_rows))
       return version;
-    const Result<CompactReport> compacted = CompactTable(*handle.state, {});
+    const Result<CompactReport> compacted =
+        CompactTable(*handle.state, {.on_progress = [](int64_t, int64_t) { return CheckStop().ok(); }});
     if (!compacted.ok())
       return At("the mode has changed, but dead rows are left for `compact` to drop", compacted.status());
     return compacted->version;

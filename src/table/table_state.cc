@@ -116,11 +116,11 @@ void TableState::NoteDurable(Version version) {
 }
 
 Result<std::unique_ptr<StorageLock>> TableState::LockWriters(bool wait) const {
-  return storage_->Lock(format_->index_folder() + kWritersLock, wait);
+  return wait ? AwaitWriters({}) : storage_->Lock(format_->index_folder() + kWritersLock, false);
 }
 
 Result<std::unique_ptr<StorageLock>> TableState::LockCompaction(bool wait) const {
-  return storage_->Lock(format_->index_folder() + kCompactionLock, wait);
+  return wait ? AwaitCompaction({}) : storage_->Lock(format_->index_folder() + kCompactionLock, false);
 }
 
 Result<std::unique_ptr<StorageLock>> TableState::AwaitWriters(const std::function<Status()>& go_on) const {

@@ -55,6 +55,24 @@ TEST(Filter, KeepsOnlyRowsWhereTheConditionIsTrue) {
   EXPECT_THAT(Kept("case when id > 9 then 'x'::int else 1 end = id", Orders()), ElementsAre(0));
 }
 
+TEST(Filter, ParametersAreValuesAndNeverSql) {
+  const auto kept = [](const std::string& condition, const Parameters& parameters) {
+    return Kept(*Must(Filter::Parse(condition, Orders()->schema(), parameters)), Orders());
+  };
+  EXPECT_THAT(kept("name = ? or id = ?", {.positional = {"kob", 3}}), ElementsAre(0, 2));
+  EXPECT_THAT(kept("name = ?", {.positional = {"' or true --"}}), IsEmpty());
+  EXPECT_THAT(kept("seen > $since and name <> '$since'", {.named = {{"since", "2024-03-01 12:00"}}}), ElementsAre(2));
+  EXPECT_THAT(Filter::Parse("id = 1", Orders()->schema(), {.positional = {1}}),
+              FailsWith(ErrorKind::kInvalidInput, "parameter $1, which the SQL does not have"));
+}
+
+TEST(Filter, AListParameterSkipsFilesAsAListOfLiteralsDoes) {
+  const auto ids = Must(Rows("ids bigint[]", "[[[1, 3]]]")->column(0)->GetScalar(0));
+  const auto filter = Must(Filter::Parse("id in ?", Orders()->schema(), {.positional = {ids}}));
+  EXPECT_THAT(Kept(*filter, Orders()), ElementsAre(0, 2));
+  EXPECT_EQ(filter->predicate().op, Predicate::Op::kOr);
+}
+
 TEST(Filter, ReadsTimesWithoutAZoneAsUtc) {
   EXPECT_THAT(Kept("seen = '2024-03-01 23:30:00'", Orders()), ElementsAre(2));
   EXPECT_THAT(Kept("seen = '2024-03-02 01:30:00+02'", Orders()), ElementsAre(2));
@@ -81,7 +99,7 @@ TEST(Filter, RefusesAllButOneConditionOnOneRow) {
       {"exists (from read_csv('orders.csv'))", "subqueries"},
       {"sum(id) > 1", "aggregates"},
       {"row_number() over () = 1", "window"},
-      {"id = ?", "parameters"},
+      {"id = ?", "no value was given for parameter $1"},
   };
   for (const auto& [condition, text] : cases) {
     EXPECT_THAT(Parse(condition), FailsWith(ErrorKind::kInvalidInput, text)) << condition;

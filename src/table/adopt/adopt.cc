@@ -10,6 +10,7 @@
 
 #include "base/memory.h"
 #include "base/parallel.h"
+#include "base/stop.h"
 #include "lechwe/table.h"
 #include "schema/names.h"
 #include "schema/settings.h"
@@ -89,6 +90,7 @@ Status BuildIndex(TableState& state) {
   ARROW_RETURN_NOT_OK(view->RequireKey());
   const TableDefinition& table = view->definition();
   for (std::span<const Segment> rest = view->snapshot->segments; !rest.empty();) {
+    ARROW_RETURN_NOT_OK(CheckStop());
     size_t count = 0;
     for (int64_t bytes = 0; count < std::min(rest.size(), 16 * Cores()); ++count) {
       ARROW_ASSIGN_OR_RAISE(const auto reader, SegmentReader::Open(state.storage(), *rest[count].file, table.schema));
@@ -102,7 +104,7 @@ Status BuildIndex(TableState& state) {
         count, [&](size_t i) { return view->index->View(rest.subspan(i, 1))->Range({}, std::nullopt).status(); }));
     rest = rest.subspan(count);
   }
-  return view->index->Merge(view->snapshot->segments).status();
+  return view->index->Merge(view->snapshot->segments, [](int64_t /*keys*/) { return CheckStop().ok(); }).status();
 }
 
 class Adoption {

@@ -13,6 +13,7 @@
 
 #include "base/limits.h"
 #include "base/parallel.h"
+#include "base/stop.h"
 #include "format/delta/paths.h"
 #include "schema/field_names.h"
 #include "schema/names.h"
@@ -200,13 +201,16 @@ std::vector<std::string> DescribeChanges(const TableDefinition& table, std::span
 
 Result<ParquetFolder> ReadParquetFolder(Storage& storage) {
   ARROW_ASSIGN_OR_RAISE(std::vector<DataFile> files, ListDataFiles(storage));
-  ARROW_RETURN_NOT_OK(ParallelFor(
-      files.size(), [&](size_t i) { return ReadFileShape(storage, files[i].stored.path).Value(&files[i].shape); }));
+  ARROW_RETURN_NOT_OK(ParallelFor(files.size(), [&](size_t i) {
+    ARROW_RETURN_NOT_OK(CheckStop());
+    return ReadFileShape(storage, files[i].stored.path).Value(&files[i].shape);
+  }));
   const auto snapshot = std::make_shared<Snapshot>();
   ARROW_ASSIGN_OR_RAISE(snapshot->definition, Define(storage, files));
   std::erase_if(files, [](const DataFile& file) { return file.shape.rows == 0; });
   snapshot->segments.resize(files.size());
   ARROW_RETURN_NOT_OK(ParallelFor(files.size(), [&](size_t i) {
+    ARROW_RETURN_NOT_OK(CheckStop());
     return MakeSegment(storage, *snapshot->definition, files[i]).Value(&snapshot->segments[i]);
   }));
   return ParquetFolder{snapshot, DescribeChanges(*snapshot->definition, files)};

@@ -119,6 +119,7 @@ class Eraser {
     const Snapshot& snapshot = *base->snapshot;
     ChangeSet changes{.operation = Operation::kErase};
     ARROW_RETURN_NOT_OK(KillRows(snapshot, changes));
+    ARROW_RETURN_NOT_OK(CheckStopInTurn(*definition_));
     NewSegments files(state_, base);
     ARROW_RETURN_NOT_OK(RewritePartlyDeadFiles(*base, files, changes));
 
@@ -153,6 +154,7 @@ class Eraser {
     const RunFolder reader = RunsOf(snapshot);
     std::vector<roaring::Roaring> found(snapshot.segments.size());
     ARROW_RETURN_NOT_OK(ParallelFor(found.size(), [&](size_t i) {
+      ARROW_RETURN_NOT_OK(CheckStopInTurn(*definition_));
       uint32_t row = 0;
       return reader.ReadKeys(*snapshot.segments[i].file, [&](KeySpan stored, KeySpan /*orders*/) {
         for (size_t k = 0; k < stored.size(); ++k, ++row) {

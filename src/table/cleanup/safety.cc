@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "format/cleaner.h"
+#include "storage/await_lock.h"
 
 namespace lechwe {
 namespace {
@@ -13,7 +14,8 @@ constexpr int64_t kLongestWriteMillis = kUncommittedFileMillis - kHourMillis;
 }  // namespace
 
 Result<std::unique_ptr<StorageLock>> LockCleanup(const TableState& state, bool wait) {
-  return state.storage().Lock(state.format().index_folder() + "cleanup.lock", wait);
+  const std::string path = state.format().index_folder() + "cleanup.lock";
+  return wait ? AwaitLock(state.shared_storage(), path, {}) : state.storage().Lock(path, false);
 }
 
 Status CheckNewFilesRemain(const TableView& start, int64_t started_millis, const Snapshot& newest) {

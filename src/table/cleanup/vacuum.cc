@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/clock.h"
+#include "base/stop.h"
 #include "table/cleanup/garbage.h"
 #include "table/cleanup/safety.h"
 #include "table/handle.h"
@@ -15,6 +16,8 @@ namespace {
 
 // A write in progress reads the version that it began with.
 constexpr int64_t kSafeRetentionMillis = kUncommittedFileMillis;
+// Each lot costs a sync of its folders.
+constexpr size_t kFilesBetweenStops = 1000;
 
 class Sweep {
  public:
@@ -40,7 +43,9 @@ class Sweep {
     ARROW_RETURN_NOT_OK(cleaner_->NoteVersion(horizon_, rules_.needed));
     noted_through_ = horizon_;
     ARROW_RETURN_NOT_OK(cleaner_->NoteCommitted(first->horizon, rules_.uncommitted_before, horizon_, rules_.committed));
+    ARROW_RETURN_NOT_OK(CheckStop());
     ARROW_RETURN_NOT_OK(Plan(false));
+    ARROW_RETURN_NOT_OK(CheckStop());
     // Versions that cost no space are not worth a commit, which would be one more.
     if (data_.empty() && log_.empty()) return Report(std::max(first->horizon, cleaner_->OldestInLog(*first)));
     if (dry_run) return Report(horizon_);
@@ -50,7 +55,11 @@ class Sweep {
     // The log goes last, as it tells a later vacuum which files were committed.
     VacuumReport report = Report(horizon_);
     const std::span<const std::string> paths(report.removed);
-    ARROW_RETURN_NOT_OK(state_.storage().RemoveAll(paths.first(data_.size())));
+    for (size_t done = 0; done < data_.size(); done += kFilesBetweenStops) {
+      ARROW_RETURN_NOT_OK(CheckStop());
+      ARROW_RETURN_NOT_OK(
+          state_.storage().RemoveAll(paths.subspan(done, std::min(kFilesBetweenStops, data_.size() - done))));
+    }
     ARROW_RETURN_NOT_OK(state_.storage().RemoveAll(paths.last(log_.size())));
     return report;
   }

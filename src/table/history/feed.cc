@@ -9,6 +9,7 @@
 #include <thread>
 #include <utility>
 
+#include "base/stop.h"
 #include "schema/names.h"
 #include "schema/physical.h"
 #include "segment/constant.h"
@@ -72,6 +73,7 @@ class Feed final : public arrow::RecordBatchReader {
  private:
   Result<Batch> Next() {
     while (true) {
+      ARROW_RETURN_NOT_OK(CheckStop());
       if (difference_) {
         Result<arrow::ArrayVector> columns = difference_->Next();
         if (!columns.ok()) return Explain(columns.status());

@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "base/memory.h"
+#include "base/stop.h"
 #include "index/sort.h"
 #include "schema/conform.h"
 #include "schema/value.h"
@@ -130,6 +131,7 @@ Result<std::shared_ptr<arrow::Table>> GetRows(const TableView& view, RowSource& 
   const std::vector<int> columns = AllColumns(*schema);
   arrow::RecordBatchVector batches;
   for (std::span<const RowAddress> rest = addresses; !rest.empty();) {
+    ARROW_RETURN_NOT_OK(CheckStop());
     ARROW_ASSIGN_OR_RAISE(batches.emplace_back(), TakeBatch(view, columns, rest));
   }
   return arrow::Table::FromRecordBatches(schema, batches);

@@ -5,6 +5,7 @@
 
 #include <limits>
 
+#include "base/stop.h"
 #include "table/read/get.h"
 
 namespace lechwe {
@@ -22,7 +23,8 @@ class ScanReader final : public arrow::RecordBatchReader {
     // A failure is final, so that a caller who reads on cannot take a part of the table for the whole.
     while (failure_.ok() && source_ && wanted_ > 0) {
       std::shared_ptr<arrow::RecordBatch> next;
-      failure_ = source_->Next(wanted_).Value(&next);
+      failure_ = CheckStop();
+      if (failure_.ok()) failure_ = source_->Next(wanted_).Value(&next);
       if (!next) break;
       if (next->num_rows() == 0) continue;
       *batch = next->num_rows() > wanted_ ? next->Slice(0, wanted_) : std::move(next);
@@ -58,7 +60,9 @@ Result<std::shared_ptr<arrow::RecordBatchReader>> ScanRows(ViewPtr view, const S
   if (options.columns.empty()) plan->columns = AllColumns(*schema);
   plan->schema = SelectColumns(*schema, plan->columns);
   if (!options.where.empty()) {
-    ARROW_ASSIGN_OR_RAISE(plan->filter, Filter::Parse(options.where, schema));
+    ARROW_ASSIGN_OR_RAISE(plan->filter, Filter::Parse(options.where, schema, options.parameters));
+  } else if (!options.parameters.positional.empty() || !options.parameters.named.empty()) {
+    return InvalidInput("parameters were given, but no condition");
   }
   ARROW_ASSIGN_OR_RAISE(auto source, options.keys ? ScanKeyRange(plan, *options.keys) : ScanSegments(plan));
   return std::make_shared<ScanReader>(plan->schema, std::move(source), limit);

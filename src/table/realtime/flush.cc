@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/stop.h"
 #include "table/realtime/logged_rows.h"
 #include "table/write/draft.h"
 
@@ -79,6 +80,11 @@ CallbackInTurn::~CallbackInTurn() { tables_in_callback.pop_back(); }
 Status RefuseReentry(const TableDefinition& table) {
   if (std::ranges::count(tables_in_callback, table.id) == 0) return Status::OK();
   return InvalidInput("a table cannot be changed from a callback or signal handler that interrupts its commit");
+}
+
+Status CheckStopInTurn(const TableDefinition& table) {
+  const CallbackInTurn callback(table);
+  return CheckStop();
 }
 
 Status FlushThrough(LiveTable& table, LogFileNumber last) {

@@ -28,6 +28,8 @@ class CallbackInTurn {
 };
 // Fails within one, on its thread.
 Status RefuseReentry(const TableDefinition& table);
+// CheckStop, for work that may hold the turn.
+Status CheckStopInTurn(const TableDefinition& table);
 
 // While it is held, the log is empty and Lechwe's other writers wait.
 struct CommitTurn {

@@ -16,6 +16,7 @@
 #include "schema/names.h"
 #include "schema/value.h"
 #include "segment/reader.h"
+#include "table/realtime/flush.h"
 #include "table/upkeep/live_rows.h"
 
 namespace lechwe {
@@ -77,6 +78,7 @@ class Finder {
   }
 
   Status Load(Group& group, uint64_t share, uint64_t shares) const {
+    ARROW_RETURN_NOT_OK(CheckStopInTurn(table_));
     ARROW_ASSIGN_OR_RAISE(const auto reader, ReaderOf(group.segment));
     if (reader->GroupRows(group.number) == 0) return Status::OK();
     ARROW_ASSIGN_OR_RAISE(const roaring::Roaring* dead, DeadBitmap(segments_[group.segment]));

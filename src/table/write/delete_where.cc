@@ -16,12 +16,13 @@ namespace {
 
 class Matcher {
  public:
-  Matcher(const std::string& condition, const std::function<Status()>& go_on) : condition_(condition), go_on_(go_on) {}
+  Matcher(const std::string& condition, const Parameters& parameters, const std::function<Status()>& go_on)
+      : condition_(condition), parameters_(parameters), go_on_(go_on) {}
 
   // The live rows of the view that the condition holds for.
   Result<Bitmaps> Match(const ViewPtr& view) {
     if (!plan_.view || plan_.view->snapshot->definition != view->snapshot->definition) {
-      ARROW_ASSIGN_OR_RAISE(plan_.filter, Filter::Parse(condition_, view->definition().schema));
+      ARROW_ASSIGN_OR_RAISE(plan_.filter, Filter::Parse(condition_, view->definition().schema, parameters_));
       matches_.clear();
     }
     plan_.view = view;
@@ -68,6 +69,7 @@ class Matcher {
   }
 
   const std::string& condition_;
+  const Parameters& parameters_;
   const std::function<Status()>& go_on_;
   ScanPlan plan_;
   std::map<std::shared_ptr<const SegmentFile>, Matches> matches_;
@@ -75,11 +77,12 @@ class Matcher {
 
 }  // namespace
 
-Result<WriteReport> DeleteRowsWhere(LiveTable& table, const std::string& condition, const WriteOptions& options) {
+Result<WriteReport> DeleteRowsWhere(LiveTable& table, const std::string& condition, const Parameters& parameters,
+                                    const WriteOptions& options) {
   ARROW_RETURN_NOT_OK(CheckOptionsOf(WriteKind::kDelete, options));
   std::optional<CommitTurn> turn;
   const std::function<Status()> go_on = [&] { return turn ? Status::OK() : ReportProgress(options, {}); };
-  Matcher matcher(condition, go_on);
+  Matcher matcher(condition, parameters, go_on);
   while (true) {
     ARROW_ASSIGN_OR_RAISE(const ViewPtr newest, table.state().Newest());
     const auto version = static_cast<int64_t>(newest->snapshot->version);

@@ -9,6 +9,7 @@
 namespace lechwe {
 
 // Table::DeleteWhere.
-Result<WriteReport> DeleteRowsWhere(LiveTable& table, const std::string& condition, const WriteOptions& options);
+Result<WriteReport> DeleteRowsWhere(LiveTable& table, const std::string& condition, const Parameters& parameters,
+                                    const WriteOptions& options);
 
 }  // namespace lechwe

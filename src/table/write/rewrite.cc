@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "segment/reader.h"
 #include "table/read/get.h"
+#include "table/realtime/flush.h"
 #include "table/row_ids.h"
 #include "table/upkeep/copies.h"
 #include "table/upkeep/pinned.h"
@@ -21,6 +22,7 @@ constexpr int64_t kLaneBytes = 256 << 20;
 // Rows keep their order, so a file that was sorted or clustered still is.
 Result<std::vector<Segment>> CopyLiveRows(const TableView& base, const Segment& segment, NewSegments& files) {
   const TableDefinition& table = base.definition();
+  ARROW_RETURN_NOT_OK(CheckStopInTurn(table));
   const TableView alone = ViewOfSegments(base, {segment});
   const StoredRows stored(*base.storage, table.schema, alone.snapshot->segments);
   const int64_t count = (segment.live_rows() + NewSegments::kMaxRows - 1) / NewSegments::kMaxRows;
