@@ -1,14 +1,16 @@
 """Checks the arguments of calls, and brings them to the forms that the native module takes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, timedelta
 from numbers import Integral
 from typing import Any
 
 from lechwe._errors import InvalidInputError
+from lechwe._inputs import plain_list
 from lechwe._native import ChangeKind, Mode
 
 Ranges = Iterable[tuple[object, object]]  # Each from a value up to but without another. None is open.
+Parameters = Sequence[object] | Mapping[str, object] | None  # For ? and $1, or for $name.
 
 
 def as_text(option: str, value: object) -> str:
@@ -43,6 +45,16 @@ def as_properties(properties: Mapping[str, str] | None) -> dict[str, str]:
         if not isinstance(value, str):
             raise InvalidInputError(f"property {name!r} must be a string, not {type(value).__name__}")
     return {as_text("the name of a property", name): value for name, value in (properties or {}).items()}
+
+
+def as_parameters(parameters: object) -> list[object] | dict[str, object]:
+    if parameters is None:
+        return []
+    if isinstance(parameters, Mapping):
+        return {as_text("the name of a parameter", name): plain_list(value) for name, value in parameters.items()}
+    if not isinstance(parameters, list | tuple):
+        raise InvalidInputError(f"parameters must be a list, a tuple or a dict, not {type(parameters).__name__}")
+    return [plain_list(value) for value in parameters]
 
 
 def as_ranges(option: str, ranges: object) -> list[tuple[object, object]]:

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Self
 
 from lechwe import _native, _opening
-from lechwe._arguments import as_flag, as_text
+from lechwe._arguments import Parameters, as_flag, as_parameters, as_text
+from lechwe._display import count_of
 from lechwe._errors import InvalidInputError, NotFoundError
 from lechwe._frames import frame_of
 from lechwe._result import Result
 from lechwe._table import Table
-
-Parameters = Sequence[object] | Mapping[str, object] | None
 
 
 class SqlResult(Result):
@@ -29,20 +28,15 @@ class SqlResult(Result):
     def __init__(self, rows: _native.Batches | _native.Cursor | None, rows_changed: int | None) -> None:
         super().__init__((lambda: rows) if isinstance(rows, _native.Cursor) else (rows or _native.no_rows()).open)
         self.rows_changed = rows_changed
+        if rows is None:
+            self._note = "done" if rows_changed is None else f"{count_of(rows_changed, 'row')} changed"
 
 
 def _run(
     native: _native.Sql, sql: str | _native.Prepared, parameters: Parameters, stream: bool, frames: Mapping[str, object]
 ) -> SqlResult:
-    given: Sequence[object] | dict[str, object]
-    if isinstance(parameters, tuple | list | dict):
-        given = parameters
-    elif parameters is None or isinstance(parameters, Mapping):
-        given = dict(parameters or {})
-    else:
-        raise InvalidInputError(f"parameters must be a list, a tuple or a dict, not {type(parameters).__name__}")
     named = {name: frame_of(rows) for name, rows in frames.items()}
-    return SqlResult(*native.execute(sql, given, as_flag("stream", stream), named))
+    return SqlResult(*native.execute(sql, as_parameters(parameters), as_flag("stream", stream), named))
 
 
 class Statement:

@@ -17,12 +17,12 @@ class DuplicateKeyError(Error):
     """An insert met a key that has a row."""
 
 
-class MissingKeyError(Error):
+class MissingKeyError(Error, LookupError):
     """An update met a key that has no row."""
 
 
-class NotFoundError(Error):
-    """There is no such table."""
+class NotFoundError(Error, LookupError):
+    """There is no such table, version or tag."""
 
 
 class AlreadyExistsError(Error):
@@ -37,7 +37,7 @@ class CorruptError(Error):
     """A file of the table is damaged or missing."""
 
 
-class IoError(Error):
+class IoError(Error, OSError):
     """Storage failed, as on a full disk."""
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from lechwe._errors import InvalidInputError
-from lechwe._inputs import Chunk, chunk_of, rows_input
+from lechwe._inputs import Chunk, chunk_of, is_a, rows_input
 
 
 class Frame(NamedTuple):
@@ -23,7 +23,7 @@ def _chunk_of_dicts(rows: Sequence[Any]) -> Chunk:
 def frame_of(rows: Any) -> Frame:
     if isinstance(rows, list | tuple):
         return Frame(_chunk_of_dicts(rows))
-    items, resident = rows_input(rows)
+    items, resident = rows_input(rows.collect() if is_a(rows, "polars", "LazyFrame") else rows)
     if items is rows:
         raise InvalidInputError(
             f"rows for SQL must be a DataFrame, Arrow data, a dict or a list of dicts, not {type(rows).__name__}"

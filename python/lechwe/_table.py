@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal, Self, TypedDict, Unpack
 
 from lechwe import _native
 from lechwe._arguments import (
+    Parameters,
     Ranges,
     as_changes,
     as_count,
@@ -19,11 +20,13 @@ from lechwe._arguments import (
     as_mode,
     as_names,
     as_optional_count,
+    as_parameters,
     as_properties,
     as_ranges,
     as_text,
 )
-from lechwe._errors import InvalidInputError
+from lechwe._display import SHOWN_ROWS, count_of
+from lechwe._errors import Error, InvalidInputError
 from lechwe._inputs import keys_input, rows_input
 from lechwe._native import ChangeKind, WriteKind
 from lechwe._reports import (
@@ -41,6 +44,7 @@ from lechwe._reports import (
 from lechwe._result import Result
 
 if TYPE_CHECKING:
+    import polars
     import pyarrow
 
 Changes = str | Sequence[str] | Mapping[str, str] | None  # As the command line spells them, or by column.
@@ -60,8 +64,8 @@ class WriteOptions(TypedDict, total=False):
 class Table(_native.Handle):
     """A table kept current by key, from `create` or `open`. Any number of threads may share one.
 
-    A write takes a dict, a pandas or Polars DataFrame, Arrow data, an iterable of those, or a dict of lists. It applies
-    all the rows or none, and is durable once it returns.
+    A write takes a dict, a pandas or Polars DataFrame, Arrow data, an iterable of those, or a dict of columns. It
+    applies all the rows or none, and is durable once it returns.
     """
 
     # `get` is inherited from the native class: a Python frame would cost a large part of a point read.
@@ -87,16 +91,23 @@ class Table(_native.Handle):
         rows: object = None,
         *,
         where: str | None = None,
+        parameters: Parameters = None,
         writer: str | None = None,
         batch: int | None = None,
         commit: bool = False,
     ) -> WriteReport:
-        """Removes `rows`, which need only the key and any order value, or those for which the SQL `where` holds."""
+        """Removes `rows`, which need only the key and any order value, or those for which the SQL `where` holds.
+
+        `parameters` are as for `scan`.
+        """
         if (rows is None) == (where is None):
             raise InvalidInputError("give either the rows to delete, or a condition as where=")
         if where is None:
+            if parameters:
+                raise InvalidInputError("parameters were given, but no condition")
             return self._apply(WriteKind.DELETE, rows, writer=writer, batch=batch, commit=commit)
-        return WriteReport(*self._delete_where(as_text("where", where), *as_mark(writer, batch)))
+        condition = as_text("where", where), as_parameters(parameters)
+        return WriteReport(*self._delete_where(*condition, *as_mark(writer, batch)))
 
     def _apply(
         self,
@@ -141,11 +152,15 @@ class Table(_native.Handle):
         where: str | None = None,
         limit: int | None = None,
         *,
+        parameters: Parameters = None,
         from_key: object = None,
         to_key: object = None,
         view: Literal["snapshot", "read-optimized"] = "snapshot",
     ) -> Result:
         """The rows for which the SQL condition `where` holds.
+
+        `parameters` is a list of values for ? or $1, or a dict of them for $name. They are never read as SQL:
+        scan(where="name = ? and id in ?", parameters=["O'Neil", [1, 2]]).
 
         With `from_key` (included) or `to_key` (excluded), rows come in key order. A bound may give only the first
         columns of the key, and `()` is an open one. The read-optimized view leaves out the writes that wait in the
@@ -157,7 +172,17 @@ class Table(_native.Handle):
         if view not in ("snapshot", "read-optimized"):
             raise InvalidInputError(f"view must be 'snapshot' or 'read-optimized', not {view!r}")
         where, limit = as_text("where", where), as_optional_count("limit", limit)
-        return Result(partial(self._scan, names, where, limit, from_key, to_key, view == "read-optimized"))
+        values = as_parameters(parameters)
+        return Result(partial(self._scan, names, where, values, limit, from_key, to_key, view == "read-optimized"))
+
+    def scan_polars(self) -> polars.LazyFrame:
+        """The table as a lazy Polars query, which reads only the columns, files and rows that it needs.
+
+        Each `collect` sees the table as it then is.
+        """
+        from lechwe._polars import lazy_frame
+
+        return lazy_frame(partial(self._scan, from_key=None, to_key=None, read_optimized=False))
 
     def changes(self, from_version: int, to_version: int | None = None, *, follow: bool = False) -> Result:
         """What each version did to the rows, with _change_type, _commit_version and _commit_timestamp added.
@@ -166,7 +191,7 @@ class Table(_native.Handle):
         `close`; iterate over the result to get each as it arrives.
         """
         ends = as_count("from_version", from_version), as_optional_count("to_version", to_version)
-        return Result(partial(self._changes, *ends, as_flag("follow", follow)))
+        return Result(partial(self._changes, *ends, as_flag("follow", follow)), waits=follow)
 
     def history(self, limit: int | None = None) -> list[HistoryEntry]:
         """The commits that the table still has a record of, newest first."""
@@ -257,6 +282,7 @@ class Table(_native.Handle):
         return BackupReport(*self._backup(os.fsencode(target)))
 
     def info(self) -> TableInfo:
+        """The table's columns, key, layout, size and state of upkeep."""
         return TableInfo(**self._info())
 
     @property
@@ -266,9 +292,30 @@ class Table(_native.Handle):
 
     @property
     def schema(self) -> pyarrow.Schema:
+        """The columns of the newest version."""
         import pyarrow
 
         return pyarrow.schema(self)
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self.scan().__arrow_c_stream__()
+
+    def _describe(self) -> str:
+        info = self.info()
+        key = f"key ({', '.join(info.key)})" if info.key else "no key"
+        return f"{info.location!r}: version {info.version}, {count_of(info.rows, 'row')}, {key}"
+
+    def __repr__(self) -> str:
+        try:
+            return f"<lechwe.Table {self._describe()}>"
+        except Error as error:
+            return f"<lechwe.Table: {error}>"
+
+    def _repr_html_(self) -> str | None:
+        try:
+            return self.scan(limit=SHOWN_ROWS)._html(self._describe())
+        except Error:
+            return None  # The notebook then shows the repr, which gives the cause.
 
     def __enter__(self) -> Self:
         return self

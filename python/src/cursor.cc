@@ -1,17 +1,56 @@
 #include "cursor.h"
 
+#include <arrow/array/array_base.h>
 #include <arrow/record_batch.h>
 #include <arrow/table.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
 
+#include <algorithm>
+#include <limits>
 #include <utility>
 #include <vector>
 
 #include "capsules.h"
+#include "interruption.h"
 #include "point_read.h"
-#include "source.h"
+#include "schema/types.h"
+#include "schema/value.h"
 
 namespace lechwe::python {
+
+namespace {
+
+Result<arrow::RecordBatchVector> ReadAtLeast(arrow::RecordBatchReader& reader, int64_t rows) {
+  arrow::RecordBatchVector batches;
+  while (rows > 0) {
+    ARROW_RETURN_NOT_OK(CheckStop());
+    ARROW_ASSIGN_OR_RAISE(auto batch, reader.Next());
+    if (!batch) break;
+    rows -= batch->num_rows();
+    batches.push_back(std::move(batch));
+  }
+  return batches;
+}
+
+// Gives the rows that were looked at again, and then any others.
+class Resumed final : public arrow::RecordBatchReader {
+ public:
+  Resumed(const std::shared_ptr<arrow::Table>& first, Reader rest) : first_(first), rest_(std::move(rest)) {}
+
+  std::shared_ptr<arrow::Schema> schema() const override { return first_.schema(); }
+
+  Status ReadNext(std::shared_ptr<arrow::RecordBatch>* batch) override {
+    ARROW_RETURN_NOT_OK(first_.ReadNext(batch));
+    return *batch || !rest_ ? Status::OK() : rest_->ReadNext(batch);
+  }
+
+ private:
+  arrow::TableBatchReader first_;
+  Reader rest_;
+};
+
+}  // namespace
 
 Reader Batches::Open() const { return std::make_shared<arrow::TableBatchReader>(table); }
 
@@ -36,6 +75,22 @@ nb::list Batches::ToTuples() const {
   return rows;
 }
 
+nb::list Batches::Describe() const {
+  nb::list columns;
+  for (int column = 0; column < table->num_columns(); ++column) {
+    const arrow::Field& field = *table->field(column);
+    nb::list cells;
+    for (const auto& chunk : table->column(column)->chunks()) {
+      for (int64_t row = 0; row < chunk->length(); ++row) {
+        const std::string text = DescribeValue(chunk->Slice(row, 1), field.type());
+        cells.append(Own(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace")));
+      }
+    }
+    columns.append(nb::make_tuple(field.name(), TypeName(*field.type()), cells));
+  }
+  return columns;
+}
+
 Cursor::Cursor(Reader reader) : reader_(std::move(reader)), schema_(reader_->schema()) {}
 
 Reader Cursor::Take() {
@@ -45,7 +100,7 @@ Reader Cursor::Take() {
 
 std::optional<Batches> Cursor::ReadBatch() {
   Reader reader = Take();
-  const auto batch = OrRaise(WithoutGil([&] { return reader->Next(); }));
+  const auto batch = Interruption().Run([&] { return reader->Next(); });
   if (!batch) return std::nullopt;
   reader_ = std::move(reader);
   return Batches{OrRaise(arrow::Table::FromRecordBatches(schema_, {batch}))};
@@ -53,23 +108,27 @@ std::optional<Batches> Cursor::ReadBatch() {
 
 Batches Cursor::ReadAll() {
   Reader taken = Take();
-  Interruption interruption;
-  return {interruption.Finish(WithoutGil([&]() -> Result<std::shared_ptr<arrow::Table>> {
-    const Reader reader = std::move(taken);
-    arrow::RecordBatchVector batches;
-    while (interruption.KeepGoing()) {
-      ARROW_ASSIGN_OR_RAISE(auto batch, reader->Next());
-      if (!batch) break;
-      batches.push_back(std::move(batch));
-    }
-    return arrow::Table::FromRecordBatches(schema_, batches);
-  }))};
+  const auto batches = Interruption().Run([&] {
+    const Reader reader = std::move(taken);  // It may wait for other threads as it ends.
+    return ReadAtLeast(*reader, std::numeric_limits<int64_t>::max());
+  });
+  return {OrRaise(arrow::Table::FromRecordBatches(schema_, batches))};
+}
+
+Batches Cursor::Peek(int64_t rows) {
+  Reader reader = Take();
+  const auto batches = Interruption().Run([&] { return ReadAtLeast(*reader, rows); });
+  const auto table = OrRaise(arrow::Table::FromRecordBatches(schema_, batches));
+  reader_ = std::make_shared<Resumed>(table, table->num_rows() < rows ? nullptr : std::move(reader));
+  return {table->Slice(0, std::min(rows, table->num_rows()))};
 }
 
 void DefineCursors(nb::module_& module) {
   using namespace nb::literals;
   nb::class_<Batches>(module, "Batches")
       .def("to_tuples", &Batches::ToTuples)
+      .def("describe", &Batches::Describe)
+      .def("to_dicts", [](const Batches& batches) { return DictsOf(*batches.table); })
       .def("open", [](const Batches& batches) { return Cursor(batches.Open()); })
       .def(
           "__arrow_c_stream__", [](const Batches& batches, nb::handle) { return ExportStream(batches.Open()); },
@@ -78,8 +137,9 @@ void DefineCursors(nb::module_& module) {
   nb::class_<Cursor>(module, "Cursor")
       .def("read_batch", &Cursor::ReadBatch)
       .def("read_all", &Cursor::ReadAll)
+      .def("peek", &Cursor::Peek)
       .def("export_schema", [](const Cursor& cursor) { return ExportSchema(cursor.schema()); })
-      .def("export_stream", [](Cursor& cursor) { return ExportStream(cursor.Take()); });
+      .def("export_stream", [](Cursor& cursor) { return ExportStream(StoppedBySignals(cursor.Take())); });
 }
 
 }  // namespace lechwe::python

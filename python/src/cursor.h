@@ -16,6 +16,8 @@ using Reader = std::shared_ptr<arrow::RecordBatchReader>;
 struct Batches {
   Reader Open() const;
   nb::list ToTuples() const;
+  // Of each column, its name, its type and its cells, as text for people.
+  nb::list Describe() const;
 
   std::shared_ptr<arrow::Table> table;
 };
@@ -30,6 +32,8 @@ class Cursor {
   Reader Take();
   std::optional<Batches> ReadBatch();
   Batches ReadAll();
+  // The first rows, which are still to be read afterwards.
+  Batches Peek(int64_t rows);
 
  private:
   Reader reader_;

@@ -74,7 +74,7 @@ class GilHeld {
   }
 
  private:
-  const bool retaken_ = released_thread != nullptr && _PyThreadState_UncheckedGet() == nullptr;
+  const bool retaken_ = released_thread != nullptr && _PyThreadState_UncheckedGet() != released_thread;
 };
 
 template <typename Work>

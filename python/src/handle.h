@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "errors.h"
+#include "interruption.h"
 #include "lechwe/table.h"
 #include "point_read.h"
 #include "point_write.h"
@@ -32,10 +33,10 @@ class Handle {
   // Can be read without the GIL.
   std::shared_ptr<const std::atomic<bool>> closed() const { return closed_; }
 
-  // Gives what `call` gives for the table, without the GIL, or raises its failure.
+  // Gives what `call` gives for the table, without the GIL, or raises its failure. Ctrl-C stops it.
   template <typename Call>
   auto Run(const Call& call) const {
-    return OrRaise(WithoutGil([&, table = Opened()] { return call(*table); }));
+    return Interruption().Run([&, table = Opened()] { return call(*table); });
   }
 
   TableInfo Info() const;

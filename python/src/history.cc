@@ -1,6 +1,4 @@
 // A table's past: reading it, naming it, going back to it and giving it up.
-#include <unistd.h>
-
 #include <utility>
 
 #include "cursor.h"
@@ -19,21 +17,6 @@ nb::list History(const Handle& handle, std::optional<int64_t> limit) {
                                   entry.metrics, entry.tags));
   }
   return entries;
-}
-
-// Runs Python's signal handlers. Another library may be the one that reads the feed, with or without the GIL, and no
-// exception can pass through it. So what a handler raises is left for the interpreter to raise when it next runs.
-bool SignalRaised() {
-  const GilHeld retaken;                   // This also stops a daemon thread at exit.
-  if (gettid() != getpid()) return false;  // Only the main thread has handlers.
-  const nb::gil_scoped_acquire gil;
-  if (PyErr_CheckSignals() == 0) return false;
-  const auto raise = [](void* exception) {
-    PyErr_SetRaisedException(static_cast<PyObject*>(exception));
-    return -1;
-  };
-  Py_AddPendingCall(raise, PyErr_GetRaisedException());
-  return true;
 }
 
 Cursor Changes(const Handle& handle, int64_t from, std::optional<int64_t> to, bool follow) {
@@ -69,7 +52,7 @@ nb::tuple Erase(Handle& handle, nb::handle items, bool resident) {
   const auto table = handle.Opened();
   Interruption interruption;
   auto source = SourceOf(items, resident, *handle.KeyColumns(), OtherColumns::kIgnore, interruption);
-  const EraseReport report = interruption.Finish(WithoutGil([&] { return table->Erase(std::move(source)); }));
+  const EraseReport report = interruption.Run([&] { return table->Erase(std::move(source)); });
   return nb::make_tuple(report.rows, report.files_rewritten, report.files_removed, report.version);
 }
 

@@ -63,7 +63,7 @@ nb::tuple Adopt(const nb::bytes& location, Names key, std::string order_by, bool
                              .sole_writer = sole_writer,
                              .remove_duplicates = remove_duplicates,
                              .dry_run = dry_run};
-  const AdoptReport report = OrRaise(WithoutGil([&, path = PathOf(location)] { return Table::Adopt(path, options); }));
+  const AdoptReport report = Interruption().Run([&, path = PathOf(location)] { return Table::Adopt(path, options); });
   return nb::make_tuple(TextsWithPaths(report.changes), report.files, report.rows, report.duplicate_keys,
                         report.duplicate_rows, TextsWithPaths(report.examples), report.version);
 }

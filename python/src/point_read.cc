@@ -1,6 +1,7 @@
 #include "point_read.h"
 
 #include <arrow/array.h>
+#include <arrow/table.h>
 #include <arrow/type_traits.h>
 #include <datetime.h>
 
@@ -137,6 +138,21 @@ nb::object ObjectAt(const arrow::Array& array, int64_t cell, const arrow::Field&
   return MakeElement(array, cell, column);
 }
 
+nb::list DictsOf(const arrow::Table& rows) {
+  if (!rows.schema()->HasDistinctFieldNames()) {
+    Raise(InvalidInput("two columns have the same name, so a dict would lose one; rename it, or use to_tuples"));
+  }
+  const RowMaker maker(rows.schema());
+  nb::list dicts;
+  arrow::TableBatchReader reader(rows);
+  while (const auto batch = OrRaise(reader.Next())) {
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    const arrow::ArrayVector& columns = batch->columns();
+    for (int64_t row = 0; row < batch->num_rows(); ++row) dicts.append(maker.Make(columns, row));
+  }
+  return dicts;
+}
+
 RowMaker::RowMaker(std::shared_ptr<arrow::Schema> schema) : schema_(std::move(schema)) {
   for (const auto& field : schema_->fields()) {
     empty_row_[names_.emplace_back(Own(PyUnicode_InternFromString(field->name().c_str())))] = nb::none();
@@ -148,6 +164,15 @@ nb::object RowMaker::Make(const Row& row) const {
   const arrow::FieldVector& fields = schema_->fields();
   for (size_t i = 0; i < names_.size(); ++i) {
     const nb::object value = MakeObject(row.values[i], *fields[i]->type(), *fields[i]);
+    if (PyDict_SetItem(dict.ptr(), names_[i].ptr(), value.ptr()) != 0) throw nb::python_error();
+  }
+  return dict;
+}
+
+nb::object RowMaker::Make(const arrow::ArrayVector& columns, int64_t row) const {
+  nb::object dict = Own(PyDict_Copy(empty_row_.ptr()));
+  for (size_t i = 0; i < names_.size(); ++i) {
+    const nb::object value = MakeElement(*columns[i], row, *schema_->fields()[i]);
     if (PyDict_SetItem(dict.ptr(), names_[i].ptr(), value.ptr()) != 0) throw nb::python_error();
   }
   return dict;

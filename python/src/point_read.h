@@ -19,6 +19,7 @@ Value KeyValue(nb::handle object, const arrow::Field& column);
 
 nb::object ObjectOf(const Value& value, const arrow::Field& column);
 nb::object ObjectAt(const arrow::Array& array, int64_t cell, const arrow::Field& column);
+nb::list DictsOf(const arrow::Table& rows);
 
 // Makes dicts of the rows of one schema.
 class RowMaker {
@@ -27,6 +28,7 @@ class RowMaker {
 
   bool Serves(const Row& row) const { return row.schema == schema_; }
   nb::object Make(const Row& row) const;
+  nb::object Make(const arrow::ArrayVector& columns, int64_t row) const;
 
  private:
   std::shared_ptr<arrow::Schema> schema_;

@@ -9,6 +9,7 @@
 #include "layout.h"
 #include "schema/types.h"
 #include "source.h"
+#include "sql_values.h"
 
 namespace lechwe::python {
 namespace {
@@ -46,13 +47,16 @@ Batches GetMany(Handle& handle, nb::handle items, bool resident) {
   const auto table = handle.Opened();
   Interruption interruption;
   auto source = SourceOf(items, resident, *handle.KeyColumns(), OtherColumns::kIgnore, interruption);
-  return {interruption.Finish(WithoutGil([&] { return table->GetMany(std::move(source)); }))};
+  return {interruption.Run([&] { return table->GetMany(std::move(source)); })};
 }
 
-Cursor Scan(Handle& handle, Names columns, std::string where, std::optional<int64_t> limit, nb::handle from,
-            nb::handle to, bool read_optimized) {
-  ScanOptions options{
-      .columns = std::move(columns), .where = std::move(where), .limit = limit, .read_optimized = read_optimized};
+Cursor Scan(Handle& handle, Names columns, std::string where, nb::handle parameters, std::optional<int64_t> limit,
+            nb::handle from, nb::handle to, bool read_optimized) {
+  ScanOptions options{.columns = std::move(columns),
+                      .where = std::move(where),
+                      .limit = limit,
+                      .read_optimized = read_optimized,
+                      .parameters = ParametersOf(parameters)};
   if (!from.is_none() || !to.is_none()) {
     const auto bound = [&](nb::handle key) {
       return key.is_none() ? std::vector<Value>() : KeyValues(*handle.KeyColumns(), key, /*whole=*/false);
@@ -91,8 +95,8 @@ void DefineReads(nb::class_<Handle>& handle) {
       .def("get", &Get, nb::arg().none(),
            "The row with this key as a dict, or None. A key of several columns is a tuple.")
       .def("_get_many", &GetMany)
-      .def("_scan", &Scan, "columns"_a, "where"_a, "limit"_a.none(), "from_key"_a.none(), "to_key"_a.none(),
-           "read_optimized"_a)
+      .def("_scan", &Scan, "columns"_a, "where"_a, "parameters"_a, "limit"_a.none(), "from_key"_a.none(),
+           "to_key"_a.none(), "read_optimized"_a)
       .def("__arrow_c_schema__", [](const Handle& self) { return ExportSchema(*self.NewestSchema()); })
       .def("_info", &DescribeTable)
       .def("_version", [](const Handle& self) { return self.Info().version; })

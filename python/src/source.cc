@@ -22,9 +22,6 @@ namespace {
 constexpr int64_t kObjectRows = 16 << 10;
 constexpr int64_t kObjectBytes = 16 << 20;
 
-// Taking the GIL can mean a wait of 5 ms, so it is not done for every batch.
-constexpr std::chrono::milliseconds kSignalInterval{100};
-
 // The stream belongs to the caller, so whatever went wrong in it, the fault is in the input.
 Status StreamFailure(const Status& status) { return InvalidInput("the rows could not be read: {}", status.message()); }
 
@@ -182,21 +179,6 @@ class PythonSource final : public RowSource {
 };
 
 }  // namespace
-
-bool Interruption::KeepGoing() {
-  if (exception_) return false;
-  const auto now = std::chrono::steady_clock::now();
-  if (now - last_check_ < kSignalInterval) return true;
-  last_check_ = now;
-  const GilHeld gil;
-  if (PyErr_CheckSignals() != 0) exception_ = std::make_exception_ptr(nb::python_error());
-  return !exception_;
-}
-
-Status Interruption::Catch() {
-  exception_ = std::current_exception();
-  return Error(ErrorKind::kCancelled, "the caller raised an exception");
-}
 
 std::unique_ptr<RowSource> SourceOf(nb::handle items, bool resident, arrow::FieldVector fields, OtherColumns others,
                                     Interruption& interruption) {

@@ -41,12 +41,6 @@ std::string TextOf(const char* what, nb::handle text) {
   return std::get<std::string>(*parameter);
 }
 
-Parameter NamedParameter(nb::handle value, const std::string& name) {
-  Result<Parameter> parameter = ParameterOf(value);
-  if (!parameter.ok()) Raise(At("parameter $" + name, parameter.status()));
-  return *std::move(parameter);
-}
-
 ArrowRows NamedRows(nb::handle frame, const std::string& name) {
   Result<ArrowRows> rows = RowsOf(frame);
   OrRaise(At(name, rows.status()));
@@ -63,17 +57,11 @@ class Sql {
   // Gives Batches, a Cursor for a stream, or None; and the rows changed.
   nb::tuple Execute(nb::handle sql, nb::handle parameters, bool stream, const nb::dict& frames) {
     Interruption interruption;
-    SqlOptions options{.stream = stream, .keep_going = [&] { return interruption.KeepGoing(); }};
-    if (PyDict_Check(parameters.ptr())) {
-      for (const auto [key, value] : nb::borrow<nb::dict>(parameters)) {
-        const std::string name = TextOf("the name of a parameter", key);
-        options.named_parameters[name] = NamedParameter(value, name);
-      }
-    } else {
-      for (const nb::handle value : parameters) {
-        options.parameters.push_back(NamedParameter(value, std::to_string(options.parameters.size() + 1)));
-      }
-    }
+    Parameters values = ParametersOf(parameters);
+    SqlOptions options{.parameters = std::move(values.positional),
+                       .named_parameters = std::move(values.named),
+                       .stream = stream,
+                       .keep_going = [&] { return interruption.KeepGoing(); }};
     for (const auto [key, frame] : frames) {
       const std::string name = TextOf("the name of rows", key);
       options.inputs[name] = NamedRows(frame, name);

@@ -132,6 +132,28 @@ Result<Parameter> ParameterOf(nb::handle object) {
   return Parameter(std::move(scalar));
 }
 
+Parameters ParametersOf(nb::handle values) {
+  const auto read = [](const std::string& name, nb::handle value) {
+    Result<Parameter> parameter = ParameterOf(value);
+    if (!parameter.ok()) Raise(At("parameter $" + name, parameter.status()));
+    return *std::move(parameter);
+  };
+  Parameters parameters;
+  if (PyDict_Check(values.ptr())) {
+    for (const auto [key, value] : nb::borrow<nb::dict>(values)) {
+      const Result<Parameter> name = ParameterOf(key);
+      OrRaise(At("the name of a parameter", name.status()));
+      const auto& text = std::get<std::string>(*name);
+      parameters.named[text] = read(text, value);
+    }
+    return parameters;
+  }
+  for (const nb::handle value : values) {
+    parameters.positional.push_back(read(std::to_string(parameters.positional.size() + 1), value));
+  }
+  return parameters;
+}
+
 Result<ArrowRows> RowsOf(nb::handle frame) {
   const nb::object chunk = frame.attr("chunk");
   arrow::FieldVector fields;

@@ -12,6 +12,8 @@ namespace lechwe::python {
 void PrepareSqlValues();
 
 Result<Parameter> ParameterOf(nb::handle object);
+// Takes what lechwe._arguments.as_parameters gives.
+Parameters ParametersOf(nb::handle values);
 
 // Takes a lechwe._frames.Frame.
 Result<ArrowRows> RowsOf(nb::handle frame);

@@ -48,7 +48,7 @@ nb::tuple Compact(const Handle& handle, bool purge_tombstones, Names cluster_by,
                                .cluster_by = std::move(cluster_by),
                                .z_order = z_order,
                                .on_progress = [&](int64_t, int64_t) { return interruption.KeepGoing(); }};
-  const auto report = interruption.Finish(WithoutGil([&] { return table->Compact(options); }));
+  const auto report = interruption.Run([&] { return table->Compact(options); });
   return nb::make_tuple(report.files_removed, report.files_added, report.rows_copied, report.dead_rows_dropped,
                         report.bytes_written, report.version);
 }

@@ -5,6 +5,7 @@
 
 #include "handle.h"
 #include "source.h"
+#include "sql_values.h"
 
 namespace lechwe::python {
 namespace {
@@ -52,12 +53,13 @@ nb::object WriteRow(Handle& handle, WriteKind kind, const nb::dict& dict, bool r
   return TupleOf(interruption.Finish(std::move(report)));
 }
 
-nb::tuple DeleteWhere(const Handle& handle, const std::string& condition, std::optional<std::string> writer,
-                      int64_t batch) {
+nb::tuple DeleteWhere(const Handle& handle, const std::string& condition, nb::handle parameters,
+                      std::optional<std::string> writer, int64_t batch) {
   const auto table = handle.Opened();
   Interruption interruption;
   const WriteOptions options = OptionsOf(/*replace=*/false, std::move(writer), batch, /*commit=*/true, interruption);
-  return TupleOf(interruption.Finish(WithoutGil([&] { return table->DeleteWhere(condition, options); })));
+  const Parameters values = ParametersOf(parameters);
+  return TupleOf(interruption.Finish(WithoutGil([&] { return table->DeleteWhere(condition, options, values); })));
 }
 
 }  // namespace
@@ -73,7 +75,7 @@ void DefineWrites(nb::module_& module, nb::class_<Handle>& handle) {
   handle.def("_write", &Write, "kind"_a, "items"_a, "resident"_a, "replace"_a, "op_column"_a, "writer"_a.none(),
              "batch"_a, "commit"_a, "add_columns"_a, "delete_missing"_a, "only_partitions"_a);
   handle.def("_write_row", &WriteRow, "kind"_a, "row"_a, "replace"_a, "writer"_a.none(), "batch"_a);
-  handle.def("_delete_where", &DeleteWhere, "condition"_a, "writer"_a.none(), "batch"_a);
+  handle.def("_delete_where", &DeleteWhere, "condition"_a, "parameters"_a, "writer"_a.none(), "batch"_a);
 }
 
 }  // namespace lechwe::python

@@ -208,9 +208,7 @@ def test_an_exception_behind_the_rows_is_reported_and_changes_nothing(create):
     assert (table.version, rows_of(table)) == (0, [])
 
 
-@pytest.mark.parametrize(
-    "rows", [None, 1, "rows.csv", [(1, 2)], pl.LazyFrame({"id": [1]})], ids=lambda rows: type(rows).__name__
-)
+@pytest.mark.parametrize("rows", [None, 1, "rows.csv", [(1, 2)]], ids=lambda rows: type(rows).__name__)
 def test_what_is_not_rows_is_refused(create, rows):
     with refused("rows must be"):
         create("v int").upsert(rows)
