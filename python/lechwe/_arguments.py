@@ -57,6 +57,12 @@ def as_parameters(parameters: object) -> list[object] | dict[str, object]:
     return [plain_list(value) for value in parameters]
 
 
+def as_sql_by_name(option: str, texts: Mapping[str, str] | None) -> dict[str, str]:
+    if not isinstance(texts, Mapping | None) or not all(isinstance(sql, str) for sql in (texts or {}).values()):
+        raise InvalidInputError(f"{option} must be a dict of names and SQL text, not {texts!r}")
+    return {as_text(f"a name in {option}", name): as_text(option, sql) for name, sql in (texts or {}).items()}
+
+
 def as_ranges(option: str, ranges: object) -> list[tuple[object, object]]:
     pairs: list[Any] = list(ranges) if isinstance(ranges, Iterable) else [ranges]
     for pair in pairs:

@@ -69,6 +69,9 @@ class Handle:
         range_by: str,
         ranges: list[tuple[object, object]] | None,
         mode: Mode,
+        checks: dict[str, str],
+        generated: dict[str, str],
+        defaults: dict[str, str],
     ) -> None: ...
     def get(self, key: object, /) -> dict[str, Any] | None:
         """The row with this key as a dict, or None. A key of several columns is a tuple."""
@@ -119,6 +122,8 @@ class Handle:
         drop_ranges: list[tuple[object, object]],
         columns: list[tuple[ChangeKind, str, str | None]],
         mode: Mode | None,
+        drop_checks: list[str],
+        add_checks: dict[str, str],
     ) -> int: ...
     def _compact(
         self, purge_tombstones: bool, cluster_by: list[str], z_order: bool, /

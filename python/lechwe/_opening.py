@@ -15,6 +15,7 @@ from lechwe._arguments import (
     as_optional_count,
     as_properties,
     as_ranges,
+    as_sql_by_name,
     as_text,
     as_time,
 )
@@ -41,12 +42,18 @@ def create(
     format: str = "delta",
     mode: Literal["mor", "cow"] = "mor",
     properties: Mapping[str, str] | None = None,
+    checks: Mapping[str, str] | None = None,
+    generated: Mapping[str, str] | None = None,
+    defaults: Mapping[str, str] | None = None,
 ) -> Table:
     """Makes an empty table. The schema is Arrow's, or SQL such as "id bigint, name string not null".
 
     Of two writes to a key, the one with the greater value in the column `order_by` wins. `partition_by` gives each
     value of those columns a folder. `buckets` and `ranges` split the rows into tablets, by a hash of the key columns
     `bucket_by` (all by default) and by the key column `range_by` (the first by default).
+
+    `partition_by` also takes "day(ts)", "month(ts)" and "year(ts)". Every row must meet checks={"positive": "qty > 0"};
+    generated={"total": "qty * price"} computes a column, and defaults={"status": "'new'"} fills one in.
 
     Without a key, rows can only be inserted, overwritten, and deleted by a condition. With mode="cow" (copy-on-write),
     a change rewrites the files that it touches: slower, but any Delta reader can read the table.
@@ -68,6 +75,9 @@ def create(
         as_text("range_by", range_by),
         None if ranges is None else as_ranges("ranges", ranges),
         as_mode(mode),
+        as_sql_by_name("checks", checks),
+        as_sql_by_name("generated", generated),
+        as_sql_by_name("defaults", defaults),
     )
 
 

@@ -120,6 +120,8 @@ class TableInfo(NamedTuple):
     flush_error: str | None  # Why this handle's last automatic flush failed, if it did.
     mode: str  # "mor" or "cow".
     defaults: dict[str, str]  # By column, in SQL.
+    checks: dict[str, str]  # By name, in Spark's SQL, which the table stores.
+    generated: dict[str, str]  # By column, likewise.
     tags: dict[str, int]
     oldest_version: int  # Earlier ones have been given up by a vacuum, unless they have a tag.
 

@@ -23,6 +23,7 @@ from lechwe._arguments import (
     as_parameters,
     as_properties,
     as_ranges,
+    as_sql_by_name,
     as_text,
 )
 from lechwe._display import SHOWN_ROWS, count_of
@@ -243,12 +244,14 @@ class Table(_native.Handle):
         unset: str | Sequence[str] | None = None,
         add_ranges: Ranges = (),
         drop_ranges: Ranges = (),
+        add_checks: Mapping[str, str] | None = None,
+        drop_checks: str | Sequence[str] | None = None,
     ) -> int:
-        """Changes columns, the mode, properties and ranges in one commit, and gives its version.
+        """Changes columns, checks, the mode, properties and ranges in one commit, and gives its version.
 
         Columns change in the order of the parameters: drop="a", rename={"b": "c"}, widen="n bigint",
         add="d int default 5", defaults={"e": "'new'"}. Dots lead to nested fields, and a name in double quotes may hold
-        anything. A dropped range loses its rows.
+        anything. A dropped range loses its rows. The stored rows must meet add_checks={"positive": "qty > 0"}.
         """
         columns = [
             *as_changes("drop", ChangeKind.DROP, as_names("drop", drop)),
@@ -259,7 +262,8 @@ class Table(_native.Handle):
         ]
         ranges = as_ranges("add_ranges", add_ranges), as_ranges("drop_ranges", drop_ranges)
         new_mode = None if mode is None else as_mode(mode)
-        return self._alter(as_properties(set), as_names("unset", unset), *ranges, columns, new_mode)
+        checks = as_names("drop_checks", drop_checks), as_sql_by_name("add_checks", add_checks)
+        return self._alter(as_properties(set), as_names("unset", unset), *ranges, columns, new_mode, *checks)
 
     def compact(
         self, *, purge_tombstones: bool = False, cluster_by: str | Sequence[str] | None = None, z_order: bool = False

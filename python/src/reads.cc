@@ -84,7 +84,8 @@ nb::dict DescribeTable(const Handle& handle) {
       "bucket_by"_a = info.bucket_by, "range_by"_a = or_none(info.range_by), "ranges"_a = MakeRanges(info),
       "write_ahead_log"_a = info.write_ahead_log, "unflushed_rows"_a = info.unflushed_rows,
       "flush_error"_a = or_none(info.flush_error), "mode"_a = info.mode == Mode::kCopyOnWrite ? "cow" : "mor",
-      "defaults"_a = info.defaults, "tags"_a = info.tags, "oldest_version"_a = info.oldest_version));
+      "defaults"_a = info.defaults, "checks"_a = info.checks, "generated"_a = info.generated, "tags"_a = info.tags,
+      "oldest_version"_a = info.oldest_version));
 }
 
 }  // namespace

@@ -18,8 +18,13 @@ namespace {
 using ChangeText = std::tuple<SchemaChange::Kind, std::string, std::optional<std::string>>;
 
 int64_t Alter(Handle& handle, Properties set, Names unset, const nb::list& add_ranges, const nb::list& drop_ranges,
-              const std::vector<ChangeText>& columns, std::optional<Mode> mode) {
-  Alteration change{.set = std::move(set), .unset = std::move(unset), .mode = mode};
+              const std::vector<ChangeText>& columns, std::optional<Mode> mode, Names drop_checks,
+              Properties add_checks) {
+  Alteration change{.set = std::move(set),
+                    .unset = std::move(unset),
+                    .mode = mode,
+                    .drop_checks = std::move(drop_checks),
+                    .add_checks = std::move(add_checks)};
   if (add_ranges.size() + drop_ranges.size() > 0) {
     // A table without ranges is left to say so itself.
     const TableInfo info = handle.Info();
@@ -77,7 +82,9 @@ void DefineUpkeep(nb::module_& module, nb::class_<Handle>& handle) {
       .value("RENAME", SchemaChange::Kind::kRename)
       .value("WIDEN", SchemaChange::Kind::kWiden)
       .value("SET_DEFAULT", SchemaChange::Kind::kSetDefault);
-  handle.def("_alter", &Alter, "set"_a, "unset"_a, "add_ranges"_a, "drop_ranges"_a, "columns"_a, "mode"_a.none())
+  handle
+      .def("_alter", &Alter, "set"_a, "unset"_a, "add_ranges"_a, "drop_ranges"_a, "columns"_a, "mode"_a.none(),
+           "drop_checks"_a, "add_checks"_a)
       .def("flush", &Flush, "Commits the rows that wait in the write-ahead log, and gives their version.")
       .def("_compact", &Compact)
       .def("_check", &Check)

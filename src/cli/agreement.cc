@@ -7,9 +7,11 @@
 #include <algorithm>
 
 #include "cli/values.h"
+#include "expr/dialects/translate.h"
 #include "expr/schema_text.h"
 #include "schema/definition.h"
 #include "schema/names.h"
+#include "schema/time_partitions.h"
 #include "schema/value.h"
 
 namespace lechwe::cli {
@@ -31,6 +33,38 @@ Status CheckRangesAgree(std::vector<TabletRange> ranges, const TableInfo& info) 
     if (std::ranges::none_of(info.ranges, [&](const TabletRange& it) { return it.from == from && it.to == to; })) {
       return Disagreement("--range", info, "whose ranges lechwe info lists; lechwe alter changes them");
     }
+  }
+  return Status::OK();
+}
+
+// Puts the name of its generated column in the place of "day(ts)" and its like, and adds that column to `fields`.
+Status NameTimeColumns(const TableInfo& info, CreateOptions& options, arrow::FieldVector& fields) {
+  for (std::string& name : options.partition_by) {
+    ARROW_ASSIGN_OR_RAISE(const std::optional<TimeColumn> column, ParseTimeColumn(*info.schema, name));
+    if (!column || !info.generated.contains(column->field->name())) continue;
+    name = column->field->name();
+    fields.push_back(column->field);
+  }
+  return Status::OK();
+}
+
+// The table may have more checks, since they can be added.
+Status CheckRulesAgree(const CreateOptions& options, const TableInfo& info) {
+  const auto agrees = [&](const std::map<std::string, std::string>& stored, const std::string& name,
+                          const std::string& sql, const arrow::Field* generated) {
+    const Result<Translation> wanted = Translate(sql, Dialect::kDuckDb, *info.schema, generated);
+    return wanted.ok() && stored.contains(name) && stored.at(name) == wanted->sql;
+  };
+  for (const auto& [name, sql] : options.checks) {
+    if (!agrees(info.checks, FoldCase(name), sql, nullptr))
+      return Disagreement("the check " + Quote(name), info,
+                          "whose checks lechwe info lists; lechwe alter changes them");
+  }
+  for (const auto& [name, sql] : options.generated) {
+    ARROW_ASSIGN_OR_RAISE(const int column, FindColumn(*info.schema, name));
+    const arrow::Field& field = *info.schema->field(column);
+    if (!agrees(info.generated, field.name(), sql, &field))
+      return Disagreement("--schema", info, "whose generated columns lechwe info lists");
   }
   return Status::OK();
 }
@@ -59,7 +93,7 @@ Status CheckLayoutAgrees(const CreateOptions& options, const TableInfo& info) {
 }  // namespace
 
 Status CheckAgreement(const NewTable& wanted, const Table& table) {
-  const CreateOptions& options = wanted.options;
+  CreateOptions options = wanted.options;
   if (options.key.empty() && !wanted.mode) return Status::OK();  // The other options need --key.
   ARROW_ASSIGN_OR_RAISE(const TableInfo info, table.Info());
   const auto disagree = [&](std::string_view option, std::string_view actual) {
@@ -76,18 +110,23 @@ Status CheckAgreement(const NewTable& wanted, const Table& table) {
     return disagree("--order-by",
                     info.order_by.empty() ? "which has no order column" : "which is ordered by " + info.order_by);
   }
+  arrow::FieldVector fields;
+  if (!wanted.schema.empty()) {
+    ARROW_ASSIGN_OR_RAISE(const auto schema, ParseSchema(wanted.schema, &options));
+    fields = schema->fields();
+  }
+  ARROW_RETURN_NOT_OK(NameTimeColumns(info, options, fields));
   ARROW_RETURN_NOT_OK(CheckLayoutAgrees(options, info));
   for (const auto& [name, value] : options.properties) {
     const auto found = info.properties.find(name);
     if (found == info.properties.end()) return disagree("--set", "which does not set " + name);
     if (found->second != value) return disagree("--set", fmt::format("which has {}={}", name, found->second));
   }
-  if (wanted.schema.empty()) return Status::OK();
-  ARROW_ASSIGN_OR_RAISE(const auto schema, ParseSchema(wanted.schema));
-  const bool same = std::ranges::equal(schema->fields(), info.schema->fields(), [](const auto& a, const auto& b) {
-    return SameName(a->name(), b->name()) && a->type()->Equals(b->type());
-  });
-  return same ? Status::OK() : disagree("--schema", "whose columns lechwe info lists");
+  const bool same =
+      wanted.schema.empty() || std::ranges::equal(fields, info.schema->fields(), [](const auto& a, const auto& b) {
+        return SameName(a->name(), b->name()) && a->type()->Equals(b->type());
+      });
+  return same ? CheckRulesAgree(options, info) : disagree("--schema", "whose columns lechwe info lists");
 }
 
 }  // namespace lechwe::cli

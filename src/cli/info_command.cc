@@ -57,14 +57,16 @@ std::string InfoAsJson(const TableInfo& info, const std::vector<std::string>& ra
       R"({{"location":{},"id":{},"format":{},"version":{},"rows":{},"dead_rows":{},"dead_share":{},"files":{},)"
       R"("bytes":{},"files_to_compact":{},"write_ahead_log":{},"unflushed_rows":{},"key":[{}],"order_by":{},)"
       R"("partition_by":[{}],"partitions":{},"buckets":{},"bucket_by":[{}],"range_by":{},"ranges":[{}],)"
-      R"("columns":[{}],"properties":{},"writers":{},"mode":"{}","defaults":{},"tags":{},"oldest_version":{}}})"
+      R"("columns":[{}],"properties":{},"writers":{},"mode":"{}","defaults":{},"tags":{},"oldest_version":{},)"
+      R"("checks":{},"generated":{}}})"
       "\n",
       JsonString(info.location), JsonString(info.id), JsonString(info.format), info.version, info.rows, info.dead_rows,
       DeadShare(info), info.files, info.bytes, info.files_to_compact, info.write_ahead_log, info.unflushed_rows,
       Join(info.key, JsonString), JsonOrNull(info.order_by), Join(info.partition_by, JsonString), info.partitions,
       info.buckets, Join(info.bucket_by, JsonString), JsonOrNull(info.range_by), fmt::join(ranges, ","),
       Join(info.schema->fields(), column), JsonObject(info.properties), JsonObject(info.writers), NameOf(info.mode),
-      JsonObject(info.defaults), JsonObject(info.tags), info.oldest_version);
+      JsonObject(info.defaults), JsonObject(info.tags), info.oldest_version, JsonObject(info.checks),
+      JsonObject(info.generated));
 }
 
 std::string InfoAsText(const TableInfo& info, const std::vector<std::string>& ranges) {
@@ -98,6 +100,8 @@ std::string InfoAsText(const TableInfo& info, const std::vector<std::string>& ra
     return fmt::format("{} {}{}", field->name(), TypeName(*field->type()), field->nullable() ? "" : " not null");
   });
   lines("defaults", info.defaults, [](const auto& entry) { return entry.first + "=" + entry.second; });
+  lines("generated", info.generated, [](const auto& entry) { return entry.first + "=" + entry.second; });
+  lines("checks", info.checks, [](const auto& entry) { return entry.first + "=" + entry.second; });
   lines("tags", info.tags, [](const auto& entry) { return fmt::format("{}: version {}", entry.first, entry.second); });
   lines("properties", info.properties, [](const auto& entry) { return entry.first + "=" + entry.second; });
   lines("writers", info.writers,

@@ -56,7 +56,7 @@ Result<SchemaPtr> WithoutOpColumn(const Result<SchemaPtr>& schema, const Argumen
 // From --schema or --like.
 Result<SchemaPtr> StatedSchema(const Arguments& arguments, WriteMeter& meter) {
   const NewTable& wanted = arguments.new_table;
-  if (!wanted.schema.empty()) return ParseSchema(wanted.schema);
+  if (CreateOptions left_to_create; !wanted.schema.empty()) return ParseSchema(wanted.schema, &left_to_create);
   ARROW_ASSIGN_OR_RAISE(const Input model, Input::Open({wanted.like}, meter.ForInput(arguments.input_format)));
   return WithoutOpColumn(model.InferSchema(wanted.options.key), arguments);
 }
@@ -64,6 +64,7 @@ Result<SchemaPtr> StatedSchema(const Arguments& arguments, WriteMeter& meter) {
 Result<std::shared_ptr<Table>> CreateTable(const std::string& location, const SchemaPtr& schema,
                                            const NewTable& wanted) {
   CreateOptions options = wanted.options;
+  if (!wanted.schema.empty()) ARROW_RETURN_NOT_OK(ParseSchema(wanted.schema, &options));
   options.mode = wanted.mode.value_or(options.mode);
   const std::string& range_by =
       options.range_by.empty() && !options.key.empty() ? options.key.front() : options.range_by;

@@ -4,6 +4,8 @@
 #include <duckdb/main/connection.hpp>
 #include <duckdb/main/database.hpp>
 #include <duckdb/parser/parser.hpp>
+#include <duckdb/parser/query_node/select_node.hpp>
+#include <duckdb/parser/statement/select_statement.hpp>
 #include <exception>
 #include <utility>
 
@@ -64,6 +66,21 @@ std::unique_ptr<duckdb::SQLStatement> ParseOneStatement(const std::string& sql) 
   parser.ParseQuery(sql);
   if (parser.statements.size() != 1) return nullptr;
   return std::move(parser.statements[0]);
+}
+
+Result<std::unique_ptr<duckdb::ParsedExpression>> ParseOneExpression(const std::string& sql) {
+  const auto statement = ParseOneStatement("SELECT 1 WHERE " + sql);
+  if (statement && statement->type == duckdb::StatementType::SELECT_STATEMENT) {
+    auto& node = *statement->Cast<duckdb::SelectStatement>().node;
+    if (node.type == duckdb::QueryNodeType::SELECT_NODE && node.modifiers.empty()) {
+      auto& select = node.Cast<duckdb::SelectNode>();
+      if (select.where_clause && select.groups.grouping_sets.empty() && !select.having && !select.qualify &&
+          !select.sample && select.aggregate_handling == duckdb::AggregateHandling::STANDARD_HANDLING) {
+        return std::unique_ptr<duckdb::ParsedExpression>(std::move(select.where_clause));
+      }
+    }
+  }
+  return InvalidInput("must be one condition, with nothing after it");
 }
 
 Status AdviseQuoting(Status status, const std::string& sql,

@@ -10,6 +10,7 @@
 
 namespace duckdb {
 class Connection;
+class ParsedExpression;
 class SQLStatement;
 }  // namespace duckdb
 
@@ -27,6 +28,9 @@ std::unique_ptr<duckdb::Connection> ConnectForExpressions();
 
 // Null unless `sql` is exactly one statement. Throws as DuckDB does.
 std::unique_ptr<duckdb::SQLStatement> ParseOneStatement(const std::string& sql);
+
+// Fails if anything follows it. Throws as DuckDB does.
+Result<std::unique_ptr<duckdb::ParsedExpression>> ParseOneExpression(const std::string& sql);
 
 // Adds to a syntax error in `sql` the advice to quote the first reserved word that stands for a name. `is_name` takes
 // the text before a word, and the word.

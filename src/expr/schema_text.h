@@ -6,10 +6,11 @@
 #include <string>
 
 #include "base/error.h"
+#include "lechwe/options.h"
 
 namespace duckdb {
 struct LogicalType;
-}
+}  // namespace duckdb
 
 namespace lechwe {
 
@@ -17,8 +18,8 @@ namespace lechwe {
 Result<std::shared_ptr<arrow::DataType>> StoredTypeOf(const duckdb::LogicalType& type);
 
 // Reads columns as CREATE TABLE lists them, such as "id bigint, name string not null, tags string[]", and gives them
-// stored types. NOT NULL is the only constraint.
-Result<std::shared_ptr<arrow::Schema>> ParseSchema(const std::string& text);
+// stored types. Checks, defaults and generated columns are added to `options`, and refused if that is null.
+Result<std::shared_ptr<arrow::Schema>> ParseSchema(const std::string& text, CreateOptions* options = nullptr);
 
 struct ColumnText {
   std::shared_ptr<arrow::DataType> type;

@@ -213,6 +213,12 @@ Result<ArrayPtr> ConformColumn(const ArrayPtr& values, const arrow::Field& field
   return Convert(values, field.type(), Site{.name = field.name(), .origin = &origin});
 }
 
+Status CheckComputed(const TableDefinition& table, int column, const ArrayPtr& values) {
+  ARROW_RETURN_NOT_OK(CheckAllPlaceable(table, column, values, Site()));
+  if (table.schema->field(column)->nullable()) return Status::OK();
+  return CheckNotNull(*values, Site(), "NULL is not allowed in a NOT NULL column");
+}
+
 std::string DescribeRow(const Origin& origin, int64_t row) {
   return fmt::format("{}{}row {}", origin.file, origin.file.empty() ? "" : ", ", origin.first_row + row);
 }

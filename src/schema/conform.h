@@ -42,6 +42,9 @@ Result<ConformedBatch> ConformKeys(const TableDefinition& table, const InputBatc
 Result<std::shared_ptr<arrow::Array>> ConformColumn(const std::shared_ptr<arrow::Array>& values,
                                                     const arrow::Field& field, const Origin& origin);
 
+// Refuses values that were computed for a column, and that it or a partition cannot hold. It does not name the row.
+Status CheckComputed(const TableDefinition& table, int column, const std::shared_ptr<arrow::Array>& values);
+
 // "orders.csv, row 17", or "row 17". `row` counts from 0 within the batch.
 std::string DescribeRow(const Origin& origin, int64_t row);
 

@@ -68,12 +68,26 @@ Status SetPartition(const std::vector<std::string>& names, TableDefinition& tabl
   return FindSimpleColumns(*table.schema, names).Value(&table.partition);
 }
 
-Status RefuseTransforms(const std::vector<std::string>& partition_by) {
-  const auto call = std::ranges::find_if(partition_by, [](const std::string& name) { return name.ends_with(')'); });
-  if (call == partition_by.end()) return Status::OK();
-  return Error(ErrorKind::kUnsupported,
-               "partitioning by an expression such as {} is not supported; put its value in a column, and name that",
-               Quote(*call));
+// Gives each of "day(ts)" and its like a generated column, whose name then takes its place.
+Status AddTimeColumns(std::vector<std::string>& partition_by, arrow::FieldVector& fields, RuleTexts& rules) {
+  const arrow::Schema given(fields);
+  for (std::string& name : partition_by) {
+    ARROW_ASSIGN_OR_RAISE(const std::optional<TimeColumn> column, ParseTimeColumn(given, name));
+    if (!column) continue;
+    if (FindColumn(arrow::Schema(fields), column->field->name()).ok()) {
+      return InvalidInput("{} needs a new column {}, and there is one of that name", Quote(name),
+                          Quote(column->field->name()));
+    }
+    name = column->field->name();
+    rules.generated[static_cast<int>(fields.size())] = column->sql;
+    fields.push_back(column->field);
+  }
+  return Status::OK();
+}
+
+Status RefuseCheckProperty(const std::string& property) {
+  if (!IsCheckProperty(property)) return Status::OK();
+  return InvalidInput("property {} changes only by adding and dropping checks", Quote(property));
 }
 
 Status CheckNewPartition(const TableDefinition& table) {
@@ -131,6 +145,7 @@ void RecordTablets(TableDefinition& table) {
 }
 
 Status CheckAlterable(const std::string& property) {
+  ARROW_RETURN_NOT_OK(RefuseCheckProperty(property));
   if (property == kRangesProperty) {
     return InvalidInput("property '{}' changes only by adding and dropping ranges", property);
   }
@@ -176,6 +191,10 @@ Result<std::shared_ptr<const TableDefinition>> DefineNewTable(const arrow::Schem
   const auto mapping = options.properties.find(kColumnMappingMode);
   const bool mapped = mapping != options.properties.end() && !SameName(mapping->second, "none");
   ARROW_ASSIGN_OR_RAISE(auto fields, StoredFields(schema, mapped));
+  std::vector<std::string> partition_by = options.partition_by;
+  RuleTexts rules;
+  ARROW_RETURN_NOT_OK(At("partition columns", AddTimeColumns(partition_by, fields, rules)));
+  for (const auto& [name, value] : options.properties) ARROW_RETURN_NOT_OK(RefuseCheckProperty(name));
   TableDefinition table{.id = Uuid::Random().ToString(), .schema = arrow::schema(fields)};
   table.properties = options.properties;
 
@@ -188,8 +207,7 @@ Result<std::shared_ptr<const TableDefinition>> DefineNewTable(const arrow::Schem
   }
   ARROW_RETURN_NOT_OK(At("key", SetKey(key, table)));
   ARROW_RETURN_NOT_OK(At("order column", SetOrder(order, table)));
-  ARROW_RETURN_NOT_OK(RefuseTransforms(options.partition_by));
-  ARROW_RETURN_NOT_OK(At("partition columns", SetPartition(options.partition_by, table)));
+  ARROW_RETURN_NOT_OK(At("partition columns", SetPartition(partition_by, table)));
   ARROW_RETURN_NOT_OK(At("partition columns", CheckNewPartition(table)));
   ARROW_RETURN_NOT_OK(RecordTabletOptions(options, table));
   table.properties.emplace(kLogProperty, key.empty() ? "false" : "true");
@@ -205,6 +223,7 @@ Result<std::shared_ptr<const TableDefinition>> DefineNewTable(const arrow::Schem
     table.properties[kOrderProperty] = fields[*table.order]->name();
   }
   table.schema = arrow::schema(std::move(fields));
+  table.rules = MakeRowRules(table, std::move(rules));
   return std::make_shared<const TableDefinition>(std::move(table));
 }
 

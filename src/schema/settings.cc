@@ -185,6 +185,7 @@ std::map<std::string, Status> ReadSettings(TableDefinition& table) {
            .properties = std::move(table.properties),
            .partition = std::move(table.partition),
            .physical = std::move(table.physical),
+           .rules = std::move(table.rules),
            .key = std::move(table.key),
            .order = table.order};
   std::map<std::string, Status> problems;

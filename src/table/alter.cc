@@ -1,17 +1,24 @@
 #include "table/alter.h"
 
 #include <arrow/array/array_base.h>
+#include <arrow/record_batch.h>
 
 #include <algorithm>
 #include <memory>
 #include <utility>
 
+#include "expr/define_rules.h"
+#include "expr/rule_set.h"
 #include "schema/defaults.h"
+#include "schema/names.h"
 #include "schema/physical.h"
+#include "schema/row_rules.h"
 #include "schema/tablets.h"
 #include "schema/value.h"
 #include "segment/reader.h"
+#include "table/history/recast.h"
 #include "table/new_segments.h"
+#include "table/read/scan.h"
 #include "table/realtime/flush.h"
 #include "table/write/deaths.h"
 
@@ -64,13 +71,47 @@ Status DeleteDroppedRanges(const TableView& view, const Alteration& change, Chan
 Result<DefinitionPtr> ChangeColumns(const Format& format, const DefinitionPtr& table,
                                     std::span<const SchemaChange> changes) {
   if (changes.empty()) return table;
-  ARROW_ASSIGN_OR_RAISE(DefinitionPtr changed, format.ChangeSchema(*table, changes));
+  // Each change meets the rules as the one before it has left them.
+  DefinitionPtr changed = table;
+  for (std::span<const SchemaChange> rest = changes; !rest.empty();) {
+    const size_t count = changed->rules ? 1 : rest.size();
+    ARROW_RETURN_NOT_OK(CheckRulesAllow(*changed, rest.front()));
+    ARROW_ASSIGN_OR_RAISE(changed, format.ChangeSchema(*changed, rest.first(count)));
+    rest = rest.subspan(count);
+  }
   // Another engine's defaults stay, whether or not Lechwe can apply them.
   for (const auto& [column, sql] : changed->physical->defaults) {
     if (std::ranges::find(changes, sql, &SchemaChange::text) != changes.end())
       ARROW_RETURN_NOT_OK(EvaluateDefault(*changed, column, sql));
   }
   return changed;
+}
+
+// Reads the rows as the altered table will have them, since the checks may name columns that it adds or renames.
+Status VerifyNewChecks(const TableView& view, const ChangeSet& changes,
+                       const std::map<std::string, std::string>& added) {
+  TableDefinition table = *changes.definition;
+  RuleTexts texts;
+  for (const auto& [name, sql] : added) texts.checks.insert(*table.rules->checks.find(FoldCase(name)));
+  table.rules = MakeRowRules(table, std::move(texts));
+  ARROW_ASSIGN_OR_RAISE(const RuleSet* rules, RuleSet::Of(table));
+
+  const auto snapshot = std::make_shared<Snapshot>(*view.snapshot);
+  for (const ChangeSet::Deaths& deaths : changes.deaths) snapshot->segments[deaths.segment].dead = deaths.dead;
+  std::erase_if(snapshot->segments, [](const Segment& segment) { return segment.live_rows() == 0; });
+  ARROW_ASSIGN_OR_RAISE(const Recast recast, Recast::Of(view.definition(), table));
+  for (Segment& segment : snapshot->segments) segment.file = recast.File(segment.file);
+  snapshot->definition = changes.definition;
+  ScanOptions options;
+  for (const int column : rules->columns()) options.columns.push_back(table.schema->field(column)->name());
+  ARROW_ASSIGN_OR_RAISE(const auto scan, ScanRows(std::make_shared<const TableView>(view.storage, snapshot), options));
+  while (true) {
+    ARROW_ASSIGN_OR_RAISE(const auto batch, scan->Next());
+    if (!batch) return Status::OK();
+    ConformedBatch rows = NoColumns(table, batch->num_rows());
+    for (int i = 0; const int column : rules->columns()) rows.columns[column] = batch->column(i++);
+    ARROW_RETURN_NOT_OK(rules->Apply(table, rows, [](int64_t) { return "a stored row"; }));
+  }
 }
 
 bool SameDefinition(const TableDefinition& a, const TableDefinition& b) {
@@ -86,10 +127,12 @@ Result<int64_t> AlterTable(LiveTable& table, const Alteration& change) {
     ARROW_ASSIGN_OR_RAISE(const ViewPtr newest, state.Newest());
     ARROW_RETURN_NOT_OK(newest->snapshot->writable);
     ChangeSet changes{.operation = Operation::kAlter};
-    ARROW_ASSIGN_OR_RAISE(const auto columns,
-                          ChangeColumns(state.format(), newest->snapshot->definition, change.columns));
-    ARROW_ASSIGN_OR_RAISE(changes.definition, AlterDefinition(*columns, change));
+    ARROW_ASSIGN_OR_RAISE(DefinitionPtr altered, DropChecks(newest->snapshot->definition, change.drop_checks));
+    ARROW_ASSIGN_OR_RAISE(altered, ChangeColumns(state.format(), altered, change.columns));
+    ARROW_ASSIGN_OR_RAISE(altered, AlterDefinition(*altered, change));
+    ARROW_ASSIGN_OR_RAISE(changes.definition, AddChecks(altered, change.add_checks));
     if (!change.drop_ranges.empty()) ARROW_RETURN_NOT_OK(DeleteDroppedRanges(*newest, change, changes));
+    if (!change.add_checks.empty()) ARROW_RETURN_NOT_OK(VerifyNewChecks(*newest, changes, change.add_checks));
     if (changes.deaths.empty() && SameDefinition(*changes.definition, newest->definition())) {
       return static_cast<int64_t>(newest->snapshot->version);
     }

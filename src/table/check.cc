@@ -22,6 +22,7 @@
 #include "base/memory.h"
 #include "base/parallel.h"
 #include "base/stop.h"
+#include "expr/rule_set.h"
 #include "schema/value.h"
 #include "segment/reader.h"
 #include "table/read/get.h"
@@ -423,7 +424,8 @@ Result<CheckReport> CheckTable(TableState& state, const CheckOptions& options) {
   Problems log;
   ARROW_ASSIGN_OR_RAISE(const Format::SnapshotPtr snapshot, LoadAfresh(state, log));
   // A table without a key is only ever read.
-  if (!snapshot->definition->key.empty()) ARROW_RETURN_NOT_OK(log.Note(snapshot->writable));
+  if (!snapshot->definition->key.empty())
+    ARROW_RETURN_NOT_OK(log.Note(snapshot->writable & CheckRulesApply(*snapshot->definition)));
   CheckReport report{.version = static_cast<int64_t>(snapshot->version), .files = std::ssize(snapshot->segments)};
   for (const Segment& segment : snapshot->segments) report.rows += segment.live_rows();
   log.AddTo(report, "the log");

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "schema/physical.h"
+#include "schema/row_rules.h"
 #include "schema/settings.h"
 #include "table/upkeep/survey.h"
 
@@ -30,6 +31,10 @@ void DescribeDefinition(const TableDefinition& table, TableInfo& info) {
   info.properties = table.properties;
   if (table.physical) {
     for (const auto& [column, sql] : table.physical->defaults) info.defaults[table.schema->field(column)->name()] = sql;
+  }
+  if (table.rules) {
+    info.checks = table.rules->checks;
+    for (const auto& [column, sql] : table.rules->generated) info.generated[table.schema->field(column)->name()] = sql;
   }
   info.partition_by = NamesOf(table, table.partition);
   info.buckets = table.tablets.buckets;

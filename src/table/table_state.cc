@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "expr/define_rules.h"
 #include "format/delta/delta.h"
 #include "segment/reader.h"
 #include "storage/await_lock.h"
@@ -26,7 +27,7 @@ bool TableView::HasApplied(const WriterMark& mark) const {
 
 Result<std::shared_ptr<TableState>> TableState::Create(std::shared_ptr<Storage> storage, const arrow::Schema& schema,
                                                        const CreateOptions& options) {
-  ARROW_ASSIGN_OR_RAISE(auto definition, DefineNewTable(schema, options));
+  ARROW_ASSIGN_OR_RAISE(auto definition, DefineWithRules(schema, options));
   auto state = std::make_shared<TableState>(std::move(storage));
   ARROW_ASSIGN_OR_RAISE(auto snapshot, state->format().Create(std::move(definition)));
   state->Adopt(std::move(snapshot));

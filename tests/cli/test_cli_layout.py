@@ -47,8 +47,8 @@ def test_a_layout_must_agree_with_the_table_that_exists(cli, words):
 
 
 def test_partitioning_by_an_expression_is_refused_by_name(cli):
-    words = ("--schema", "id int, ts timestamp", "--key", "id", "--partition-by", "day(ts)")
-    assert "'day(ts)' is not supported" in cli("create", "t", *words, code=1)
+    words = ("--schema", "id int, ts timestamp", "--key", "id", "--partition-by", "week(ts)")
+    assert "'week(ts)' is not supported" in cli("create", "t", *words, code=1)
 
 
 def test_a_bound_is_spelled_as_a_key_is(cli):

@@ -45,7 +45,6 @@ TEST_F(CommitTest, ANewTableListsOnlyTheFeaturesThatItNeeds) {
 
 TEST_F(CommitTest, PropertiesThatCannotBeHonouredAreRefusedByName) {
   for (const auto& [name, value] : Properties{{"delta.enableIcebergCompatV2", "true"},
-                                              {"delta.constraints.positive", "id > 0"},
                                               {"delta.enableRowTracking", "true"},
                                               {"Delta.AppendOnly", "true"},
                                               {"delta.setTransactionRetentionDuration", "interval 1 day"}}) {

@@ -249,7 +249,7 @@ TEST_F(ReadingTest, WhatCannotBeWrittenStillReads) {
       {"column 'id' has delta.invariants", {.column_metadata = R"("delta.invariants":"{}")"}},
       {"delta.identity.start", {.column_metadata = R"("delta.identity.start":1)"}},
       {"void", {.type = "void"}},
-      {"delta.constraints.c", {.configuration = R"("delta.constraints.c":"id > 0")"}}};
+      {"protocol does not allow", {.column_metadata = R"("delta.generationExpression":"1")"}}};
   for (const auto& [name, table] : tables) {
     WriteForeign(table);
     EXPECT_THAT(format_->TryCommit(Reopen(), {}), FailsWith(ErrorKind::kUnsupported, name));

@@ -28,7 +28,7 @@ def test_a_bound_is_given_as_a_key_is(tmp_path, type, bound):
 @pytest.mark.parametrize(
     ("option", "message"),
     [
-        ({"partition_by": "month(day)"}, "such as 'month.day.' is not supported"),
+        ({"partition_by": "week(day)"}, "by 'week.day.' is not supported"),
         ({"partition_by": "nope"}, "no column 'nope'"),
         ({"buckets": -1}, "buckets must be an integer"),
         ({"buckets": 10**6}, "from 1 to 10000"),

@@ -170,9 +170,9 @@ TEST_P(CheckTest, SoIsOneThatHasLostItsEnd) {
 }
 
 TEST_P(CheckTest, SoIsATableThatCannotBeWrittenTo) {
-  EditEntry(0, R"("configuration":{)", R"("configuration":{"delta.constraints.positive":"id > 0",)");
+  EditEntry(0, R"("configuration":{)", R"("configuration":{"delta.constraints.positive":"sqrt(id) > 0",)");
   Reopen();
-  EXPECT_THAT(Problems(), ElementsAre(HasSubstr("constraint")));
+  EXPECT_THAT(Problems(), ElementsAre(HasSubstr("cannot apply the check 'positive'")));
 }
 
 TEST_P(CheckTest, BadIndexFilesAreLeftAloneUnlessRepairIsAskedFor) {

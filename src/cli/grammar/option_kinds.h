@@ -103,17 +103,23 @@ inline CLI::Option* AddText(CLI::App& command, const std::string& name, std::str
   return command.add_option(name, text, help)->check(NotEmpty)->type_name(type);
 }
 
-inline CLI::Option* AddSettings(CLI::App& command, std::map<std::string, std::string>& properties) {
-  const auto set = [&properties](const std::vector<std::string>& settings) {
+// Each time that it is given, it takes a name, an equals sign and a value.
+inline CLI::Option* AddPairs(CLI::App& command, const std::string& name, std::map<std::string, std::string>& pairs,
+                             const std::string& form, const std::string& help) {
+  const auto set = [&pairs, name, form](const std::vector<std::string>& settings) {
     for (const std::string& setting : settings) {
       const size_t equals = setting.find('=');
-      if (equals == 0 || equals == std::string::npos) throw CLI::ValidationError("--set", "needs NAME=VALUE");
-      properties[setting.substr(0, equals)] = setting.substr(equals + 1);
+      if (equals == 0 || equals == std::string::npos) throw CLI::ValidationError(name, "needs " + form);
+      pairs[setting.substr(0, equals)] = setting.substr(equals + 1);
     }
   };
-  return command.add_option_function<std::vector<std::string>>("--set", set, "A table property")
+  return command.add_option_function<std::vector<std::string>>(name, set, help)
       ->allow_extra_args(false)
-      ->type_name("NAME=VALUE");
+      ->type_name(form);
+}
+
+inline CLI::Option* AddSettings(CLI::App& command, std::map<std::string, std::string>& properties) {
+  return AddPairs(command, "--set", properties, "NAME=VALUE", "A table property");
 }
 
 // Takes two words each time that it is given. An empty one is an open bound.

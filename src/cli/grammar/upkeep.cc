@@ -16,9 +16,10 @@ void AddSchemaChange(Grammar& grammar, CLI::App& command, const std::string& nam
 
 void AddAlter(Grammar& grammar) {
   CLI::App& command = grammar.AddCommand(
-      "alter", "Change a table's columns, mode, properties and ranges",
+      "alter", "Change a table's columns, checks, mode, properties and ranges",
       "  lechwe alter lake/orders --add \"channel string default 'web'\" --rename note=remark --widen 'qty bigint'\n"
       "  lechwe alter lake/orders --drop address.fax --add '\"ship to\" string'\n"
+      "  lechwe alter lake/orders --add-check 'positive=qty > 0'\n"
       "  lechwe alter lake/orders --mode cow --set lechwe.tombstoneRetention=7d\n"
       "  lechwe alter lake/events --drop-range '' 2025-01-01 --add-range 2026-01-01 2027-01-01",
       Alter);
@@ -31,6 +32,8 @@ void AddAlter(Grammar& grammar) {
   AddSchemaChange(grammar, command, "--default", Kind::kSetDefault, "COL=SQL",
                   "What new rows get that leave it out; COL= removes it");
   Alteration& change = grammar.arguments.alteration;
+  AddPairs(command, "--add-check", change.add_checks, "NAME=SQL", "A condition that must be true of every row");
+  AddRepeated(command, "--drop-check", change.drop_checks, "NAME", "Drop one");
   AddMode(command, change.mode);
   AddSettings(command, change.set);
   AddRepeated(command, "--unset", change.unset, "NAME", "Remove a table property");
@@ -39,9 +42,10 @@ void AddAlter(Grammar& grammar) {
   grammar.AddJsonReport(command);
   command.parse_complete_callback([&change, &columns = grammar.arguments.schema_changes] {
     if (columns.empty() && !change.mode && change.set.empty() && change.unset.empty() && change.add_ranges.empty() &&
-        change.drop_ranges.empty()) {
+        change.drop_ranges.empty() && change.add_checks.empty() && change.drop_checks.empty()) {
       throw CLI::RequiredError(
-          "--add, --drop, --rename, --widen, --default, --mode, --set, --unset, --add-range or --drop-range");
+          "--add, --drop, --rename, --widen, --default, --add-check, --drop-check, --mode, --set, --unset, --add-range "
+          "or --drop-range");
     }
   });
 }

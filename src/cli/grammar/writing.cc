@@ -16,8 +16,8 @@ void AddNewTable(Grammar& grammar, CLI::App& command, bool in_write) {
   auto* like = AddText(command, "--like", table.like, "FILE", "Take the columns from this file")->excludes(schema);
   AddText(command, "--order-by", options.order_by, "COL", "Of two writes to a key, the greater value here wins")
       ->needs(key);
-  auto* partition_by =
-      AddColumns(command, "--partition-by", options.partition_by, "A folder for each value of these columns");
+  auto* partition_by = AddColumns(command, "--partition-by", options.partition_by,
+                                  "A folder for each value of these columns, or of day(ts), month(ts) or year(ts)");
   AddNumber(command, "--buckets", "Spread the rows over this many tablets, by a hash of the key", 1, kMaxBuckets,
             [&options](int64_t count) { options.buckets = count; })
       ->needs(key);
@@ -25,11 +25,12 @@ void AddNewTable(Grammar& grammar, CLI::App& command, bool in_write) {
   AddRanges(command, "--range", options.ranges, "A tablet for the keys from FROM and below TO; '' is open")->needs(key);
   AddText(command, "--range-by", options.range_by, "COL", "The key column of the ranges; the first by default")
       ->needs(key);
+  auto* checks = AddPairs(command, "--check", options.checks, "NAME=SQL", "A condition that must be true of every row");
   auto* settings = AddSettings(command, options.properties);
   AddFixed(command, "--format", "delta", "The table format: Delta Lake");
   AddMode(command, table.mode);
   if (!in_write) return;
-  for (CLI::Option* option : {schema, like, partition_by, settings}) option->needs(key);
+  for (CLI::Option* option : {schema, like, partition_by, checks, settings}) option->needs(key);
 }
 
 void AddCreate(Grammar& grammar) {

@@ -58,12 +58,14 @@ Result<DefinitionPtr> ReadDefinition(const Metadata& metadata, ParsedSchema pars
   }
   ARROW_ASSIGN_OR_RAISE(const DefinitionPtr defined, DefineTable(metadata.id, std::move(parsed.schema),
                                                                  std::move(properties), metadata.partition_columns));
+  parsed.rules.checks = ChecksIn(defined->properties);
   if (same_columns && known->properties == defined->properties && known->partition == defined->partition &&
-      known->physical->text == parsed.physical.text) {
+      known->physical->text == parsed.physical.text && RuleTextsOf(*known) == parsed.rules) {
     return known;
   }
   auto table = std::make_shared<TableDefinition>(*defined);
   table->physical = std::make_shared<PhysicalSchema>(std::move(parsed.physical));
+  table->rules = MakeRowRules(*table, std::move(parsed.rules));
   return table;
 }
 

@@ -11,6 +11,7 @@
 
 #include "format/delta/protocol.h"
 #include "schema/field_names.h"
+#include "schema/row_rules.h"
 #include "schema/settings.h"
 
 namespace lechwe::delta {
@@ -102,7 +103,8 @@ Status CheckNewProperty(const std::string& name, const std::string& value) {
     return expect(is(known->on) || is(known->off), fmt::format("{} or {}", known->on, known->off));
   }
   const bool turns_off = is("false") && (name == kEnableRowTracking || name.starts_with(kIcebergPrefix));
-  if (name == kDefaultCodecProperty || turns_off || !AsciiToLower(name).starts_with("delta.")) return Status::OK();
+  if (name == kDefaultCodecProperty || turns_off || IsCheckProperty(name) || !AsciiToLower(name).starts_with("delta."))
+    return Status::OK();
   return Error(ErrorKind::kUnsupported, "the property {} is not supported", name);
 }
 
@@ -159,7 +161,7 @@ bool HasValue(const Properties& properties, const char* name, std::string_view v
 Status CheckPropertiesWritable(const Properties& properties) {
   for (const auto& [name, value] : properties) {
     const bool iceberg = name.starts_with(kIcebergPrefix) && !AsciiEqualsCaseInsensitive(value, "false");
-    if (iceberg || name.starts_with("delta.constraints.")) {
+    if (iceberg) {
       return Error(ErrorKind::kUnsupported, "writing with the property {}={} is not supported", name, value);
     }
   }

@@ -16,6 +16,7 @@ constexpr int kReaderVersion = 3;
 constexpr int kWriterVersion = 7;
 constexpr const char* kZonelessTimestamps = "timestampNtz";
 constexpr const char* kInvariants = "invariants";
+constexpr const char* kChecks = "checkConstraints";
 constexpr const char* kDefaults = "allowColumnDefaults";
 constexpr const char* kVariants = "variantType";
 
@@ -25,8 +26,8 @@ constexpr auto kReaderFeatures =
                                      "vacuumProtocolCheck", kVariants, "variantType-preview", "variantShredding",
                                      "variantShredding-preview", kTypeWideningFeature, "typeWidening-preview"});
 constexpr auto kWriterOnlyFeatures = std::to_array<std::string_view>(
-    {kInvariants, kDefaults, kAppendOnlyFeature, kChangeFeedFeature, kCommitTimeFeature, kRowTrackingFeature,
-     "checkConstraints", "clustering", "domainMetadata", "generatedColumns", "identityColumns"});
+    {kInvariants, kDefaults, kAppendOnlyFeature, kChangeFeedFeature, kCommitTimeFeature, kRowTrackingFeature, kChecks,
+     "clustering", "domainMetadata", kGeneratedFeature, "identityColumns"});
 
 // The features that came before lists of them, with the versions that brought each.
 struct LegacyFeature {
@@ -36,15 +37,15 @@ struct LegacyFeature {
 };
 constexpr auto kLegacyFeatures = std::to_array<LegacyFeature>({{kAppendOnlyFeature, 1, 2},
                                                                {kInvariants, 1, 2},
-                                                               {"checkConstraints", 1, 3},
+                                                               {kChecks, 1, 3},
                                                                {kChangeFeedFeature, 1, 4},
-                                                               {"generatedColumns", 1, 4},
+                                                               {kGeneratedFeature, 1, 4},
                                                                {kColumnMappingFeature, 2, 5},
                                                                {"identityColumns", 1, 6}});
 
 // How a column's notes start when they ask of a writer what Lechwe does not do.
 constexpr auto kColumnRules =
-    std::to_array<std::string_view>({"delta.invariants", "delta.generationExpression", "delta.identity.", kVoid});
+    std::to_array<std::string_view>({kInvariantKey, kGenerationKey, "delta.identity.", kVoid});
 
 // The change feed adds these.
 constexpr auto kFeedColumns =
@@ -94,7 +95,10 @@ StringList FeaturesUsed(const Properties& properties, const ParsedSchema& schema
   if (!schema.physical.defaults.empty()) features.emplace_back(kDefaults);
   if (std::ranges::count(schema.notes, kVariant, &ColumnNote::key) > 0) features.emplace_back(kVariants);
   // Spark takes NOT NULL for an invariant, and will not even read a table that has one without the feature.
-  if (AnyField(fields, [](const arrow::Field& field) { return !field.nullable(); })) features.emplace_back(kInvariants);
+  if (!schema.rules.invariants.empty() || AnyField(fields, [](const arrow::Field& field) { return !field.nullable(); }))
+    features.emplace_back(kInvariants);
+  if (!ChecksIn(properties).empty()) features.emplace_back(kChecks);
+  if (!schema.rules.generated.empty()) features.emplace_back(kGeneratedFeature);
   return features;
 }
 
@@ -169,6 +173,11 @@ Status CheckWritable(const Protocol& protocol, const Properties& properties, con
     }
   }
   ARROW_RETURN_NOT_OK(CheckPropertiesWritable(properties));
+  // Spark ignores them for now, but any rise of the protocol could make them count.
+  if (!schema.rules.generated.empty() && !Supports(protocol, kGeneratedFeature)) {
+    return Unsupported("writing is not supported, as column '{}' has {}, which the table's protocol does not allow",
+                       schema.schema->field(schema.rules.generated.begin()->first)->name(), kGenerationKey);
+  }
   for (const ColumnNote& note : schema.notes) {
     if (std::ranges::any_of(kColumnRules, [&](std::string_view rule) { return note.key.starts_with(rule); })) {
       return Unsupported("writing is not supported, as column '{}' has {}", note.column, note.key);

@@ -15,6 +15,7 @@ inline constexpr const char* kAppendOnlyFeature = "appendOnly";
 inline constexpr const char* kChangeFeedFeature = "changeDataFeed";
 inline constexpr const char* kColumnMappingFeature = "columnMapping";
 inline constexpr const char* kCommitTimeFeature = "inCommitTimestamp";
+inline constexpr const char* kGeneratedFeature = "generatedColumns";
 inline constexpr const char* kRowTrackingFeature = "rowTracking";
 inline constexpr const char* kTypeWideningFeature = "typeWidening";
 inline constexpr const char* kV2CheckpointFeature = "v2Checkpoint";

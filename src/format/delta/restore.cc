@@ -51,6 +51,11 @@ Result<DefinitionPtr> RestoreDefinition(const DeltaSnapshot& newest, const Delta
   });
   // The rows of a dropped range need it back.
   for (const char* name : {kRangeByProperty, kRangesProperty}) TakeProperty(name, past_properties, properties);
+  // Its rows need not meet a later check, nor have its columns.
+  std::erase_if(properties, [](const auto& property) { return IsCheckProperty(property.first); });
+  for (const auto& property : past_properties) {
+    if (IsCheckProperty(property.first)) properties.insert(property);
+  }
   if (MaxColumnId(past_properties) > MaxColumnId(properties)) TakeProperty(kMaxColumnId, past_properties, properties);
 
   // Once columns are mapped they stay so, or a new column could take the name that a dropped one has in the files.

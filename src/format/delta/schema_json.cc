@@ -53,6 +53,7 @@ class SchemaParser {
   }
 
   std::vector<ColumnNote> TakeNotes() { return std::move(notes_); }
+  RuleTexts TakeRules() { return std::move(rules_); }
 
  private:
   template <typename T>
@@ -90,7 +91,10 @@ class SchemaParser {
       ARROW_ASSIGN_OR_RAISE(TypePtr type, Type(field["type"], column, depth));
       ARROW_ASSIGN_OR_RAISE(const bool nullable, Member<bool>(field, "nullable", column));
       if (simdjson::dom::object metadata; field["metadata"].get(metadata) == simdjson::SUCCESS) {
-        for (const auto entry : metadata) notes_.push_back({column, std::string(entry.key)});
+        for (const auto entry : metadata) {
+          const std::optional<int> place = depth == 0 ? std::optional(static_cast<int>(fields.size())) : std::nullopt;
+          if (!TakeRule(entry, column, place)) notes_.push_back({column, std::string(entry.key)});
+        }
       }
       ARROW_RETURN_NOT_OK(CheckTypeChanges(field["metadata"][kTypeChangesKey], column));
       fields.push_back(arrow::field(std::string(name), std::move(type), nullable));
@@ -111,6 +115,18 @@ class SchemaParser {
     if (std::string_view birth; json[kBirthKey].get(birth) == simdjson::SUCCESS)
       metadata->Append(kBirthKey, std::string(birth));
     return arrow::field(std::string(name), field.type(), field.nullable(), metadata->size() > 0 ? metadata : nullptr);
+  }
+
+  // `place` is that of a column, as against a nested field.
+  bool TakeRule(const simdjson::dom::key_value_pair& entry, const std::string& column, std::optional<int> place) {
+    std::string_view text;
+    if (entry.value.get(text) != simdjson::SUCCESS) return false;
+    if (entry.key == kGenerationKey && place) return rules_.generated.emplace(*place, text).second;
+    if (entry.key != kInvariantKey) return false;
+    simdjson::dom::parser parser;
+    std::string_view sql;
+    return parser.parse(text.data(), text.size())["expression"]["expression"].get(sql) == simdjson::SUCCESS &&
+           rules_.invariants.emplace(column, sql).second;
   }
 
   static Status CheckTypeChanges(const Json& json, const std::string& column) {
@@ -166,19 +182,25 @@ class SchemaParser {
   bool physical_;
   ColumnMapping mapping_;
   std::vector<ColumnNote> notes_;
+  RuleTexts rules_;
 };
 
 Status AppendType(const arrow::DataType& type, std::string& out);
 
-Status AppendStruct(const arrow::FieldVector& fields, std::string& out) {
+Status AppendStruct(const arrow::FieldVector& fields, std::string& out,
+                    const std::map<int, Properties>& metadata = {}) {
   out += R"({"type":"struct","fields":[)";
-  for (const auto& field : fields) {
+  for (int column = 0; const auto& field : fields) {
     out += out.back() == '[' ? "{" : ",{";
     AppendMember("name", field->name(), out);
     AppendKey("type", out);
     ARROW_RETURN_NOT_OK(AppendType(*field->type(), out));
     AppendMember("nullable", field->nullable(), out);
-    out += R"(,"metadata":{}})";
+    out += R"(,"metadata":{)";
+    if (const auto own = metadata.find(column++); own != metadata.end()) {
+      for (const auto& [key, value] : own->second) AppendMember(key, value, out);
+    }
+    out += "}}";
   }
   out += "]}";
   return Status::OK();
@@ -229,6 +251,7 @@ Result<ParsedSchema> ParseSchema(std::string_view json, ColumnMapping mapping) {
   ARROW_ASSIGN_OR_RAISE(parsed.schema, logical.Parse(root));
   ARROW_ASSIGN_OR_RAISE(parsed.physical.schema, SchemaParser(true, mapping).Parse(root));
   parsed.notes = logical.TakeNotes();
+  parsed.rules = logical.TakeRules();
   int column = 0;
   const simdjson::dom::array fields = root["fields"].get_array().value_unsafe();
   for (const simdjson::dom::element field : fields) {
@@ -240,9 +263,9 @@ Result<ParsedSchema> ParseSchema(std::string_view json, ColumnMapping mapping) {
   return parsed;
 }
 
-Result<std::string> WriteSchema(const arrow::Schema& schema) {
+Result<std::string> WriteSchema(const arrow::Schema& schema, const std::map<int, Properties>& metadata) {
   std::string json;
-  ARROW_RETURN_NOT_OK(AppendStruct(schema.fields(), json));
+  ARROW_RETURN_NOT_OK(AppendStruct(schema.fields(), json, metadata));
   return json;
 }
 

@@ -67,6 +67,7 @@ Status Define(const TableActions& table, const DeltaSnapshot* previous, DeltaSna
   snapshot.change_feed = snapshot.settings.change_feed;
   if (snapshot.settings.row_ids) snapshot.row_tracking = ReadRowTracking(properties);
   snapshot.writable = CheckWritable(*table.protocol, properties, parsed);
+  if (!Supports(*table.protocol, kGeneratedFeature)) parsed.rules.generated.clear();
   ARROW_ASSIGN_OR_RAISE(snapshot.definition, ReadDefinition(metadata, std::move(parsed),
                                                             previous != nullptr ? previous->definition : nullptr));
   const Result<std::vector<int>> clustered = ReadClusteringColumns(table, *snapshot.definition);
@@ -85,6 +86,7 @@ class SegmentMaker {
     if (previous == nullptr || previous->definition->id != table_->id) return;
     if (previous->definition->schema != table_->schema || previous->definition->partition != table_->partition) return;
     if (previous->definition->key != table_->key) return;
+    if (RuleTextsOf(*previous->definition).generated != RuleTextsOf(*table_).generated) return;
     for (size_t i = 0; i < previous->adds.size(); ++i) places_.emplace(previous->adds[i]->path, i);
   }
 
@@ -134,6 +136,7 @@ class SegmentMaker {
       for (size_t i = 0; i < place.partition.size(); ++i) {
         statistics.columns[table->partition[i]] = ConstantStatistics(place.partition[i], rows);
       }
+      BoundTimesByPartition(*table, statistics);
       return statistics;
     };
     auto file = std::make_shared<SegmentFile>(std::move(path), add->size, rows, std::move(load));

@@ -24,6 +24,15 @@ Status CheckText(const Metadata& metadata) {
   return IsUtf8(json) ? Status::OK() : InvalidInput("column names and properties must be valid UTF-8");
 }
 
+// Of a new table.
+std::map<int, Properties> ColumnMetadata(const TableDefinition& table) {
+  std::map<int, Properties> metadata;
+  for (const auto& [column, sql] : RuleTextsOf(table).generated) metadata[column][kGenerationKey] = sql;
+  if (!table.physical) return metadata;
+  for (const auto& [column, sql] : table.physical->defaults) metadata[column][kDefaultKey] = sql;
+  return metadata;
+}
+
 // Whatever the protocol is.
 Result<ColumnMapping> MappingAskedFor(const Properties& properties) {
   return MappingOf({.reader_version = 2}, properties);
@@ -74,6 +83,7 @@ Result<TableActions> DefineActions(const TableDefinition& table, bool has_files,
   defined.physical = nullptr;
   defined.properties.emplace(kEnableVectors, "true");
   ARROW_ASSIGN_OR_RAISE(Metadata metadata, WriteDefinition(defined, {.created = now}));
+  ARROW_ASSIGN_OR_RAISE(metadata.schema, WriteSchema(*table.schema, ColumnMetadata(table)));
   ARROW_RETURN_NOT_OK(CheckText(metadata));
   ARROW_ASSIGN_OR_RAISE(const ColumnMapping mapping, MappingAskedFor(table.properties));
   if (mapping != ColumnMapping::kNone) ARROW_RETURN_NOT_OK(MapColumns(/*is_new=*/!has_files, metadata));

@@ -11,8 +11,10 @@
 #include "base/memory.h"
 #include "base/parallel.h"
 #include "base/stop.h"
+#include "expr/rule_set.h"
 #include "lechwe/table.h"
 #include "schema/names.h"
+#include "schema/row_rules.h"
 #include "schema/settings.h"
 #include "segment/reader.h"
 #include "table/adopt/parquet_folder.h"
@@ -71,6 +73,8 @@ Result<DefinitionPtr> KeyedDefinition(const Snapshot& snapshot, const AdoptOptio
     return InvalidInput("the table already has {}, which cannot change", DescribeKey(table));
   }
   keyed->physical = table.physical;
+  keyed->rules = MakeRowRules(*keyed, RuleTextsOf(table));
+  ARROW_RETURN_NOT_OK(CheckRulesApply(*keyed));
   return keyed;
 }
 

@@ -52,7 +52,12 @@ Status CommitSealed(LiveTable& table, const Log& log, LogFileNumber last) {
 Result<std::optional<Log::Turn>> SealAndCommit(LiveTable& table, Log& log, bool hold) {
   // What a flush that failed has sealed goes first, or else each try would leave one more file.
   ARROW_ASSIGN_OR_RAISE(const LivePtr before, table.Newest());
-  if (before->files.size() > 1) ARROW_RETURN_NOT_OK(CommitSealed(table, log, before->files.end()[-2]->file->number()));
+  if (before->files.size() > 1) {
+    const Status earlier = CommitSealed(table, log, before->files.end()[-2]->file->number());
+    // A later write may have mended the row that another engine's new check refuses.
+    if (!Is(earlier, ErrorKind::kInvalidInput) || before->files.back()->writes.size() == 0)
+      ARROW_RETURN_NOT_OK(earlier);
+  }
   ARROW_ASSIGN_OR_RAISE(std::optional<Log::Turn> turn, log.AwaitTurn());
   ARROW_ASSIGN_OR_RAISE(const LivePtr live, table.Newest());
   // With no file to go by, the position is whatever the version says.

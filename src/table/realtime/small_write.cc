@@ -12,6 +12,7 @@
 #include "schema/value.h"
 #include "segment/reader.h"
 #include "table/write/command.h"
+#include "table/write/enforce.h"
 #include "wal/row_codec.h"
 
 namespace lechwe {
@@ -85,6 +86,7 @@ Result<SmallWrite> SmallWrite::Of(const WriteRules& rules, const std::optional<W
 std::optional<SmallWrite> SmallWrite::Of(const WriteRules& rules, const std::optional<WriterMark>& mark,
                                          const Row& row) {
   const TableDefinition& table = rules.table;
+  if (table.rules && rules.kind != WriteKind::kDelete) return std::nullopt;  // They are applied to batches.
   const std::vector<const Value*> values = MatchExactly(table, row);
   if (values.empty()) return std::nullopt;
   SmallWrite write(rules, mark);
@@ -173,6 +175,7 @@ Result<std::optional<WriteReport>> SmallWrite::Resolve(TableState& state, const 
     if (!key.changed) continue;
     if (replaces && live.committed->snapshot->append_only) return std::nullopt;  // A commit refuses it.
     if (!row.whole) ARROW_RETURN_NOT_OK(Complete(*live.committed, row));
+    if (table().rules && row.last_part != nullptr) ARROW_RETURN_NOT_OK(Enforce(row));
     AppendEntry(payload, {KindOf(key), key.wins_ties, forced, keys[first], key.order, row.cells});
     if (payload.size() > most_bytes) return std::nullopt;
   }
@@ -204,6 +207,7 @@ Status SmallWrite::Take(size_t i, KeyState& key, RowSoFar& row, bool& forced, Wr
   if (verdict == Verdict::kFresh) row = {};
   Bytes merged;
   row.whole = true;
+  row.last_part = &event;
   for (int column = 0; column < table().schema->num_fields(); ++column) {
     const std::string_view given = TakeCell(cells);
     const std::string_view earlier = TakeCell(row.cells);
@@ -243,6 +247,17 @@ Status SmallWrite::Complete(const TableView& view, RowSoFar& row) const {
     AppendCell(whole, value, *table().schema->field(column)->type());
   }
   row.merged = std::move(whole);
+  row.cells = BytesOf(row.merged);
+  return Status::OK();
+}
+
+Status SmallWrite::Enforce(RowSoFar& row) const {
+  const int64_t ordinal = row.last_part->ordinal;
+  ARROW_ASSIGN_OR_RAISE(std::optional<Bytes> changed,
+                        EnforceRules(table(), CellsOf(*row.last_part), row.cells,
+                                     [&](int64_t) { return rules_->describe_row(ordinal); }));
+  if (!changed) return Status::OK();
+  row.merged = *std::move(changed);
   row.cells = BytesOf(row.merged);
   return Status::OK();
 }

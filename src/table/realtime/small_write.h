@@ -52,6 +52,7 @@ class SmallWrite {
     bool whole = true;
     std::optional<RowAddress> base;  // Has what the cells leave out. Without one, that is NULL.
     Bytes merged;
+    const Event* last_part = nullptr;  // The last event, if that left a column out.
   };
 
   SmallWrite(const WriteRules& rules, const std::optional<WriterMark>& mark) : rules_(&rules), mark_(&mark) {}
@@ -62,6 +63,7 @@ class SmallWrite {
   Status Take(size_t i, KeyState& key, RowSoFar& row, bool& forced, WriteReport& counts) const;
   Status Refuse(const Event& event, Verdict verdict, int lacking = 0) const;
   Status Complete(const TableView& view, RowSoFar& row) const;
+  Status Enforce(RowSoFar& row) const;
 
   const WriteRules* rules_;
   const std::optional<WriterMark>* mark_;

@@ -1,5 +1,6 @@
 #include "table/write/checks.h"
 
+#include "expr/rule_set.h"
 #include "schema/exact.h"
 
 namespace lechwe {
@@ -41,6 +42,7 @@ Status CheckTakes(const TableView& view, WriteKind kind, const WriteOptions& opt
   }
   if (options.only_partitions && table.partition.empty())
     return InvalidInput("table {} has no partitions to overwrite", view.storage->location());
+  if (kind != WriteKind::kDelete) ARROW_RETURN_NOT_OK(CheckRulesApply(table));
   return kind == WriteKind::kInsert || kind == WriteKind::kUpsert ? Status::OK() : CheckRowsMayDie(view);
 }
 

@@ -3,6 +3,7 @@
 #include <arrow/type.h>
 
 #include "schema/physical.h"
+#include "schema/row_rules.h"
 
 namespace lechwe {
 
@@ -13,11 +14,12 @@ Status Conflict(const Storage& storage, std::string_view what) {
 
 bool HasSameColumns(const TableDefinition& a, const TableDefinition& b) {
   return &a == &b || (a.id == b.id && a.key == b.key && a.order == b.order && a.schema->Equals(*b.schema) &&
-                      a.physical->text == b.physical->text);
+                      a.physical->text == b.physical->text && SameRules(a, b));
 }
 
 Status Command::CheckColumns(const TableView& now) const {
-  return HasSameColumns(*table, now.definition()) ? Status::OK() : Conflict(*now.storage, "changed its columns");
+  return HasSameColumns(*table, now.definition()) ? Status::OK()
+                                                  : Conflict(*now.storage, "changed its columns or checks");
 }
 
 Status Command::CheckCounts(const WriteReport& counts) const {

@@ -8,6 +8,7 @@
 #include "base/parallel.h"
 #include "table/row_ids.h"
 #include "table/write/checks.h"
+#include "table/write/enforce.h"
 #include "table/write/new_rows.h"
 #include "table/write/placed_files.h"
 
@@ -175,7 +176,11 @@ Status Draft::ApplyScope(KeyStates& states, size_t count, Vec<RowAddress>& overw
 
 Result<Draft::Slice> Draft::ApplySlice(const Chunk& chunk, std::span<const RowRef> refs, const IndexView* index) {
   const Events events = Events::Of(table(), chunk, refs);
-  ARROW_ASSIGN_OR_RAISE(const Resolution resolution, Decide(events, index, tombstones_));
+  ARROW_ASSIGN_OR_RAISE(Resolution resolution, Decide(events, index, tombstones_));
+  if (table().rules) {
+    ARROW_RETURN_NOT_OK(
+        EnforceRules(table(), chunk, StoredRows(state_.storage(), table().schema, segments_), resolution.rows));
+  }
   Slice slice{.counts = resolution.counts};
   const auto write = [&](size_t task) {
     if (task == 0) return WriteRows(events, resolution, slice.files);

@@ -10,6 +10,7 @@
 #include "base/limits.h"
 #include "base/memory.h"
 #include "base/parallel.h"
+#include "expr/rule_set.h"
 #include "index/sort.h"
 #include "schema/sizes.h"
 
@@ -180,6 +181,10 @@ Result<std::optional<InputReader::Piece>> InputReader::NextPiece() {
 
 Result<KeyedBatch> InputReader::Prepare(const Piece& piece) const {
   ARROW_ASSIGN_OR_RAISE(ConformedBatch rows, Conform(table_, piece.input, kind_, options_.op_column));
+  if (table_.rules && kind_ != WriteKind::kDelete) {
+    ARROW_ASSIGN_OR_RAISE(const RuleSet* rules, RuleSet::Of(table_));
+    ARROW_RETURN_NOT_OK(rules->Apply(table_, rows, [&](int64_t row) { return DescribeRow(piece.input.origin, row); }));
+  }
   KeyedBatch batch = KeyedBatch::Make(table_, std::move(rows));
   ARROW_RETURN_NOT_OK(CheckLengths(batch.keys, piece.input.origin, "key"));
   ARROW_RETURN_NOT_OK(CheckLengths(batch.orders, piece.input.origin, "order value"));

@@ -12,6 +12,9 @@ Result<arrow::ArrayVector> Assemble(const TableDefinition& table, const Chunk& c
                                     const Selection& last_events, const StoredRows& stored, int column, size_t begin,
                                     size_t end) {
   const auto& type = table.schema->field(column)->type();
+  if (rows.generated && rows.generated->contains(column)) {
+    return GatherPieces(type, rows.generated->at(column), std::span(rows.generated_rows).subspan(begin, end - begin));
+  }
   arrow::ArrayVector sources;
   sources.reserve(chunk.size() + 2);
   for (const KeyedBatch& batch : chunk) sources.push_back(batch.rows.columns[column]);

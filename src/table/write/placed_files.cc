@@ -81,11 +81,12 @@ Result<PlacedFiles> PlacedFiles::Of(const TableDefinition& table, const SegmentR
 }
 
 NewRows PlacedFiles::Select(const NewRows& rows, size_t file) const {
-  NewRows chosen{.defaults = rows.defaults};
+  NewRows chosen{.defaults = rows.defaults, .generated = rows.generated};
   chosen.last_events.reserve(starts_[file + 1] - starts_[file]);
   for (const uint32_t row : std::span(rows_).subspan(starts_[file], starts_[file + 1] - starts_[file])) {
     chosen.last_events.push_back(rows.last_events[row]);
     if (!rows.replaced.empty()) chosen.replaced.push_back(rows.replaced[row]);
+    if (rows.generated) chosen.generated_rows.push_back(rows.generated_rows[row]);
     if (rows.bases.empty()) continue;
     chosen.events.insert(chosen.events.end(), rows.events.begin() + (row == 0 ? 0 : rows.event_ends[row - 1]),
                          rows.events.begin() + rows.event_ends[row]);

@@ -42,6 +42,7 @@ class Resolver {
     out_.deaths.reserve(count);
     out_.one_to_one = true;
     out_.rows.defaults = rules_.defaults;
+    out_.rows.write = &rules_;
     for (size_t i = 0; i < count;) {
       if constexpr (Plain) i = TakeClearWinners(i);
       const size_t first = i;

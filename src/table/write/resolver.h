@@ -3,6 +3,8 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <memory>
 #include <span>
 
 #include "base/error.h"
@@ -35,6 +37,11 @@ struct NewRows {
   Vec<RowAddress> bases;                                    // KeyStates::kAbsent where there is none.
   std::span<const std::shared_ptr<arrow::Array>> defaults;  // For those, as in WriteRules.
   Vec<RowAddress> replaced;  // The stored row of each one's key, or KeyStates::kAbsent. Only if the table tracks rows.
+  const WriteRules* write = nullptr;  // Null if the events did not come through an InputReader.
+
+  // Set by EnforceRules: the generated columns in pieces, and where in those each row is.
+  std::shared_ptr<const std::map<int, arrow::ArrayVector>> generated;
+  Vec<RowRef> generated_rows;
 };
 
 struct Resolution {

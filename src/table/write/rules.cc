@@ -31,6 +31,7 @@ WriteRules::WriteRules(const TableDefinition& table, WriteKind kind, bool replac
 }
 
 bool WriteRules::Requires(int column) const {
+  if (IsGenerated(table, column)) return false;
   if (!defaults.empty() && (defaults[column] || !bad_defaults_[column].ok())) return !defaults[column];
   return column == table.order || !table.schema->field(column)->nullable();
 }
