@@ -1,8 +1,11 @@
 cmake_minimum_required(VERSION 3.28)
-project(lechwe VERSION 0.1.0 LANGUAGES CXX)
+file(STRINGS pyproject.toml version REGEX "^version = ")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(lechwe VERSION ${version} LANGUAGES CXX)
 
 option(LECHWE_TESTS "Build the tests" ON)
 option(LECHWE_PYTHON "Build the Python module" ON)
+option(LECHWE_INSTALL "Install a folder with everything that Lechwe needs" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -33,3 +36,7 @@ lechwe_layer(input lechwe_expr Parquet::parquet_shared simdjson::simdjson)
 
 add_subdirectory(src/cli)
 add_subdirectory(python)
+
+if(LECHWE_INSTALL)
+  include(cmake/Install.cmake)
+endif()

@@ -4,6 +4,7 @@ function(lechwe_layer name)
   add_library(lechwe_${name} STATIC ${sources})
   target_include_directories(lechwe_${name} PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(lechwe_${name} PUBLIC ${ARGN})
+  set_property(GLOBAL APPEND PROPERTY LECHWE_LAYERS lechwe_${name})
 
   file(GLOB_RECURSE tests CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/${name}/*.cc)
   if(LECHWE_TESTS AND tests)

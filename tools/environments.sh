@@ -46,10 +46,11 @@ install_rattler() {
     "${pip[@]}" install --quiet --only-binary :all: --target "$1/packages" "py-rattler==$rattler_version"
 }
 
-# install_conda FOLDER PIN_FILE
+# install_conda FOLDER PIN_FILE [PIN...]
 install_conda() {
   local tool pins
   mapfile -t pins < <(conda_pins "$2")
+  pins+=("${@:3}")
   for tool in micromamba mamba conda; do
     if command -v $tool >/dev/null; then
       $tool create --yes --quiet --prefix "$1" --override-channels --channel conda-forge "${pins[@]}"
@@ -64,6 +65,7 @@ install_conda() {
 
 install_toolchain() {
   install_conda "$toolchain" environment.yml
+  "$toolchain/bin/python" -I "$root/tools/package/licenses.py" "$toolchain"
   "$toolchain/bin/python" -I "$root/tools/fetch_duckdb_headers.py" "${duckdb_source[@]}" \
     "$toolchain/include/duckdb-headers"
 }
@@ -107,6 +109,13 @@ need_spark() {
   spark=$cache/spark-$({ cat "$root"/tests/spark/{environment.yml,requirements.txt,pom.xml}; echo "$peers"; } | digest)
   install_once "$spark" install_spark
   export LECHWE_SPARK=$spark PYTHONPATH=$spark/python${PYTHONPATH:+:$PYTHONPATH}
+}
+
+# need_packaging PYTHON_VERSION
+need_packaging() {
+  need_toolchain
+  packaging=$cache/packaging-$1-$(conda_pins environment-package.yml | digest)
+  install_once "$packaging" install_conda "$packaging" environment-package.yml "python=$1"
 }
 
 need_linters() {

@@ -1,5 +1,6 @@
 #include "cli/line_editor.h"
 
+#include <dlfcn.h>
 #include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -9,6 +10,8 @@
 #include <clocale>
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
+#include <filesystem>
 #include <tuple>
 #include <utility>
 
@@ -28,6 +31,16 @@ constexpr size_t kListedWords = 40;
   history(entries, &event, H_SETUNIQUE, 1);
   if (!file.empty()) history(entries, &event, H_LOAD, file.c_str());
   return entries;
+}
+
+// Our ncurses knows only one folder of terminals' descriptions. This adds the usual ones, and the one that the packages
+// carry beside their libraries.
+void FindTerminalDescriptions() {
+  Dl_info library{};
+  if (dladdr(reinterpret_cast<void*>(&el_init), &library) == 0) return;
+  const std::string carried = std::filesystem::path(library.dli_fname).replace_filename("terminfo");
+  const std::string folders = "/etc/terminfo:/lib/terminfo:/usr/share/terminfo:" + carried;
+  setenv("TERMINFO_DIRS", folders.c_str(), /*replace=*/0);  // NOLINT(concurrency-mt-unsafe): no statement has run yet.
 }
 
 bool MoreIsWaiting() {
@@ -55,6 +68,7 @@ LineEditor::LineEditor(std::string history_file, std::function<Completions(const
   std::ignore = std::setlocale(LC_CTYPE, "C.UTF-8");  // NOLINT(concurrency-mt-unsafe): no statement has run yet.
   std::ignore = std::signal(SIGINT, SIG_IGN);         // libedit passes it on, after it has ended the read.
   history_ = LoadHistory(history_file_);
+  FindTerminalDescriptions();
   editor_ = el_init("lechwe", stdin, stderr, stderr);
   el_set(editor_, EL_CLIENTDATA, this);
   el_set(editor_, EL_PROMPT, +[](EditLine* editor) { return Of(editor).prompt_.data(); });

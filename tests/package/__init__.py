@@ -1,0 +1,1 @@
+"""The packages, as they are installed. ./dev test package runs these."""
