@@ -144,24 +144,6 @@ std::vector<std::string> CheckNamesIn(const std::string& text) {
   return names;
 }
 
-// Other engines read a default too, so it does not take DuckDB's spelling.
-std::string DefaultSql(const duckdb::ParsedExpression& expression) {
-  if (expression.GetExpressionClass() != duckdb::ExpressionClass::CAST) return expression.ToString();
-  const auto& cast = expression.Cast<duckdb::CastExpression>();
-  const std::string value = cast.child->ToString();
-  switch (duckdb::UnboundType::TryDefaultBind(cast.cast_type).id()) {
-    case LogicalTypeId::BOOLEAN:
-      return value == "'t'" ? "true" : value == "'f'" ? "false" : expression.ToString();
-    case LogicalTypeId::DATE:
-      return "DATE " + value;
-    case LogicalTypeId::TIMESTAMP:
-    case LogicalTypeId::TIMESTAMP_TZ:
-      return "TIMESTAMP " + value;
-    default:
-      return expression.ToString();
-  }
-}
-
 Status AddOnce(std::string_view what, const std::string& name, std::string sql,
                std::map<std::string, std::string>& all) {
   if (all.emplace(name, std::move(sql)).second) return Status::OK();
@@ -189,13 +171,6 @@ Status ParseFields(const std::string& text, arrow::FieldVector& fields, CreateOp
   for (const auto& column : table->columns.Logical()) {
     ARROW_RETURN_NOT_OK(
         At("column '" + column.Name() + "'", CatchDuckDb([&] { return AddField(*binder, column, fields); })));
-    if (column.Generated()) {
-      const auto& cast = column.GeneratedExpression().Cast<duckdb::CastExpression>();  // To the column's type.
-      ARROW_RETURN_NOT_OK(AddOnce("the expression of", column.Name(), cast.child->ToString(), options.generated));
-    } else if (column.HasDefaultValue()) {
-      ARROW_RETURN_NOT_OK(
-          AddOnce("the default of", column.Name(), DefaultSql(column.DefaultValue()), options.defaults));
-    }
   }
   for (const auto& constraint : table->constraints) {
     if (constraint->type == duckdb::ConstraintType::CHECK) continue;
@@ -208,7 +183,7 @@ Status ParseFields(const std::string& text, arrow::FieldVector& fields, CreateOp
     auto& field = fields[constraint->Cast<duckdb::NotNullConstraint>().index.index];
     field = field->WithNullable(false);
   }
-  return AddChecks(text, *table, options);
+  return ReadRules(text, *table, options);
 }
 
 Status ParseColumn(const std::string& text, ColumnText& parsed) {
@@ -241,6 +216,36 @@ bool StartsField(std::string_view before, std::string_view /*word*/) {
 Result<std::shared_ptr<arrow::DataType>> StoredTypeOf(const duckdb::LogicalType& type) {
   ARROW_ASSIGN_OR_RAISE(const auto arrow_type, ToArrow(type));
   return StoredType(arrow_type);
+}
+
+std::string DefaultSql(const duckdb::ParsedExpression& expression) {
+  if (expression.GetExpressionClass() != duckdb::ExpressionClass::CAST) return expression.ToString();
+  const auto& cast = expression.Cast<duckdb::CastExpression>();
+  const std::string value = cast.child->ToString();
+  switch (duckdb::UnboundType::TryDefaultBind(cast.cast_type).id()) {
+    case LogicalTypeId::BOOLEAN:
+      return value == "'t'" ? "true" : value == "'f'" ? "false" : expression.ToString();
+    case LogicalTypeId::DATE:
+      return "DATE " + value;
+    case LogicalTypeId::TIMESTAMP:
+    case LogicalTypeId::TIMESTAMP_TZ:
+      return "TIMESTAMP " + value;
+    default:
+      return expression.ToString();
+  }
+}
+
+Status ReadRules(const std::string& text, const duckdb::CreateTableInfo& table, CreateOptions& options) {
+  for (const auto& column : table.columns.Logical()) {
+    if (column.Generated()) {
+      const auto& cast = column.GeneratedExpression().Cast<duckdb::CastExpression>();  // To the column's type.
+      ARROW_RETURN_NOT_OK(AddOnce("the expression of", column.Name(), cast.child->ToString(), options.generated));
+    } else if (column.HasDefaultValue()) {
+      ARROW_RETURN_NOT_OK(
+          AddOnce("the default of", column.Name(), DefaultSql(column.DefaultValue()), options.defaults));
+    }
+  }
+  return AddChecks(text, table, options);
 }
 
 Result<std::shared_ptr<arrow::Schema>> ParseSchema(const std::string& text, CreateOptions* options) {

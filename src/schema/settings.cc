@@ -30,6 +30,9 @@ constexpr const char* kZOrderProperty = "lechwe.zOrder";
 constexpr const char* kFlushBytesProperty = "lechwe.flushBytes";
 constexpr const char* kFlushIntervalProperty = "lechwe.flushInterval";
 constexpr const char* kTombstoneRetentionProperty = "lechwe.tombstoneRetention";
+constexpr std::array kOtherProperties{
+    kIndexProperty,      kAutoCompactProperty,   kClusterByProperty,          kZOrderProperty,    kLogProperty,
+    kFlushBytesProperty, kFlushIntervalProperty, kTombstoneRetentionProperty, kAutoVacuumProperty};
 constexpr std::string_view kEncodingPrefix = "lechwe.encoding.";
 constexpr std::string_view kCodecPrefix = "lechwe.codec.";
 
@@ -121,12 +124,9 @@ Status ApplySetting(std::string_view name, std::string_view value, TableDefiniti
     table.storage[column].encoding = encoding;
     return Status::OK();
   }
-  constexpr std::array kOthers{
-      kIndexProperty,      kAutoCompactProperty,   kClusterByProperty,          kZOrderProperty,    kLogProperty,
-      kFlushBytesProperty, kFlushIntervalProperty, kTombstoneRetentionProperty, kAutoVacuumProperty};
   return InvalidInput("no such property; Lechwe has {}, {}, {}COLUMN and {}COLUMN",
-                      fmt::to_string(fmt::join(kLayoutProperties, ", ")), fmt::to_string(fmt::join(kOthers, ", ")),
-                      kEncodingPrefix, kCodecPrefix);
+                      fmt::to_string(fmt::join(kLayoutProperties, ", ")),
+                      fmt::to_string(fmt::join(kOtherProperties, ", ")), kEncodingPrefix, kCodecPrefix);
 }
 
 // The key columns that a property names, in the order of the key. All of them if it is not set.
@@ -204,6 +204,12 @@ std::map<std::string, Status> ReadSettings(TableDefinition& table) {
   note(kBucketsProperty, ReadBuckets(table));
   note(kRangesProperty, ReadRanges(table));
   return problems;
+}
+
+std::vector<std::string_view> LechweProperties() {
+  std::vector<std::string_view> names(kLayoutProperties.begin(), kLayoutProperties.end());
+  names.insert(names.end(), kOtherProperties.begin(), kOtherProperties.end());
+  return names;
 }
 
 std::vector<std::string> NamesIn(const Properties& properties, const char* property) {

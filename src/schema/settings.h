@@ -38,6 +38,9 @@ inline bool IsKeptUp(const Properties& properties) {
   return properties.contains(kKeyProperty) || properties.contains(kLogProperty);
 }
 
+// Those of Lechwe's own that name no column.
+std::vector<std::string_view> LechweProperties();
+
 // The names in a property, which has commas between them. Empty if it is not set.
 std::vector<std::string> NamesIn(const Properties& properties, const char* property);
 

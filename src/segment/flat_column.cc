@@ -34,7 +34,7 @@ Status FlatColumn::Load(int64_t row, CacheAllowance& allowance) {
   if (!page_) {
     Result<FlatPage> decoded = CallingLibparquet([&] { return Decode(index); });
     ARROW_RETURN_NOT_OK(reader_->Blame(decoded.status(), column_));
-    if (keep) decoded->Shrink();
+    if (keep) decoded->Shrink(directory_->dictionary, layout_);
     page_ = std::make_shared<const FlatPage>(*std::move(decoded));
     if (!keep) return Status::OK();
     AddToCache(key, page_, page_->bytes());

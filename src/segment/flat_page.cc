@@ -46,8 +46,8 @@ LECHWE_VECTORIZED void AddBase(const Entry* __restrict entries, const RowList& r
 }
 
 // Little-endian, so the front of a wider value is the narrower one.
-template <typename Entry, typename Out>
-void LookUp(const Entry* __restrict entries, const RowList& rows, const char* __restrict values, size_t stride,
+template <typename Entry, typename Out, typename Stride>
+void LookUp(const Entry* __restrict entries, const RowList& rows, const char* __restrict values, Stride stride,
             Out* __restrict out) {
   const size_t count = rows.count;
   const int64_t first = rows.first;
@@ -183,8 +183,24 @@ void FlatPage::SpreadOverNulls(size_t count) {
   });
 }
 
-void FlatPage::Shrink() {
-  if (has_codes_ || width_ == 1) return;
+void FlatPage::Shrink(const DictionaryCells& dictionary, const LeafLayout& layout) {
+  if (!has_codes_) return Narrow();
+  if (layout.physical != parquet::Type::INT32 && layout.physical != parquet::Type::INT64) return;
+  // Numbers that lie close together take no more room than their codes, and are read without a lookup.
+  FlatPage numbers;
+  numbers.rows_ = rows_;
+  numbers.width_ = layout.value_bytes;
+  CopyNumbers({first_row_, rows_}, dictionary, numbers.width_, Extend(numbers.entries_, rows_ * numbers.width_));
+  numbers.Narrow();
+  if (numbers.width_ > std::max(width_, 2)) return;
+  has_codes_ = false;
+  width_ = numbers.width_;
+  base_ = numbers.base_;
+  entries_ = std::move(numbers.entries_);
+}
+
+void FlatPage::Narrow() {
+  if (width_ == 1) return;
   WithWidth(width_, [&]<typename Entry>(Entry /*zero*/) {
     const auto* const entries = reinterpret_cast<const Entry*>(entries_.data());
     const auto [least, most] = BoundsOf(reinterpret_cast<const std::make_signed_t<Entry>*>(entries), rows_);
@@ -205,7 +221,10 @@ void FlatPage::CopyNumbers(const RowList& rows, const DictionaryCells& dictionar
   WithWidth(width_, [&]<typename Entry>(Entry /*zero*/) {
     const auto* const entries = reinterpret_cast<const Entry*>(entries_.data());
     WithWidth(width, [&]<typename Out>(Out /*zero*/) {
-      if (has_codes_) {
+      if (has_codes_ && dictionary[0].size() == sizeof(Out)) {
+        LookUp(entries, within, dictionary[0].data(), std::integral_constant<size_t, sizeof(Out)>(),
+               static_cast<Out*>(out));
+      } else if (has_codes_) {
         LookUp(entries, within, dictionary[0].data(), dictionary[0].size(), static_cast<Out*>(out));
       } else {
         AddBase(entries, within, static_cast<Out>(base_), static_cast<Out*>(out));

@@ -31,7 +31,7 @@ class FlatPage {
   static Result<FlatPage> Decode(const Page& page, Bytes bytes, const LeafLayout& layout,
                                  const DictionaryCells& dictionary, int64_t first_row);
   // Worth its time for a page that is kept.
-  void Shrink();
+  void Shrink(const DictionaryCells& dictionary, const LeafLayout& layout);
 
   int64_t first_row() const { return first_row_; }
   int64_t end_row() const { return first_row_ + static_cast<int64_t>(rows_); }
@@ -52,6 +52,7 @@ class FlatPage {
                     const DictionaryCells& dictionary);
   bool DecodeCodes(std::string_view values, size_t count, size_t dictionary_size);
   bool FindTexts(std::string_view values, size_t count);
+  void Narrow();
   void SpreadOverNulls(size_t count);
 
   int64_t first_row_ = 0;

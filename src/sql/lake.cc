@@ -14,6 +14,7 @@
 #include <utility>
 
 #include "sql/catalog/catalog.h"
+#include "sql/catalog/generated.h"
 #include "sql/catalog/lake_transaction.h"
 #include "sql/errors.h"
 #include "sql/functions.h"
@@ -70,10 +71,12 @@ std::unique_ptr<duckdb::DuckDB> StartLakeDatabase(duckdb::DBConfig& config) {
   duckdb::OptimizerExtension optimizer;
   optimizer.pre_optimize_function = [](duckdb::OptimizerExtensionInput& input, Plan& plan) {
     RewriteOnConflict(input.context, *plan);
+    ReadStoredColumns(*plan);
   };
   optimizer.optimize_function = [](duckdb::OptimizerExtensionInput&, Plan& plan) { JoinThroughIndex(*plan); };
   duckdb::OptimizerExtension::Register(database->instance->config, std::move(optimizer));
   RegisterFunctions(*database->instance);
+  RegisterStored(*database->instance);
   return database;
 }
 

@@ -110,6 +110,16 @@ Status CheckNewProperty(const std::string& name, const std::string& value) {
 
 }  // namespace
 
+std::string SpellProperty(const std::string& name) {
+  std::vector<std::string_view> known = LechweProperties();
+  known.insert(known.end(), {kCheckpointInterval, kIndexedColumns, kRemoveRetention, kLogRetention, kMaxColumnId,
+                             kColumnMappingMode, kEnableRowTracking});
+  for (const Switch& other : kSwitches) known.emplace_back(other.property);
+  const auto found =
+      std::ranges::find_if(known, [&](std::string_view other) { return AsciiEqualsCaseInsensitive(name, other); });
+  return found == known.end() ? name : std::string(*found);
+}
+
 Settings ReadSettings(const Protocol& protocol, const Properties& properties) {
   const auto on = [&](const char* name) {
     const Switch& known = *AsSwitch(name);

@@ -44,6 +44,9 @@ StringList FeaturesTurnedOn(const Properties& properties);
 // Zero if there is none.
 int64_t MaxColumnId(const Properties& properties);
 
+// The spelling of a property of Delta's or Lechwe's that was given in any case. Any other name stays as it is.
+std::string SpellProperty(const std::string& name);
+
 // Compares without regard to case.
 bool HasValue(const Properties& properties, const char* name, std::string_view value);
 

@@ -18,6 +18,7 @@
 #include <utility>
 
 #include "expr/schema_text.h"
+#include "format/delta/properties.h"
 #include "schema/names.h"
 #include "sql/catalog/catalog.h"
 #include "sql/catalog/lake_transaction.h"
@@ -39,24 +40,19 @@ constexpr const char* kClusterBy = "lechwe.clusterBy";
 
 [[noreturn]] void Unsupported(std::string_view message) { Throw(Error(ErrorKind::kUnsupported, "{}", message)); }
 
-// None if it depends on more than its own text.
-std::optional<duckdb::Value> Evaluate(ClientContext& context, const ParsedExpression& expression) {
-  const auto binder = duckdb::Binder::CreateBinder(context);
-  auto copy = expression.Copy();
-  const auto bound = duckdb::ConstantBinder(*binder, context, "a table's definition").Bind(copy);
-  if (!bound->IsFoldable() || !bound->IsConsistent()) return std::nullopt;
-  return duckdb::ExpressionExecutor::EvaluateScalar(context, *bound);
-}
-
 // A bare word stands for itself, and a list for its items with commas between.
 std::string TextOf(ClientContext& context, const ParsedExpression& expression) {
   if (expression.GetExpressionClass() == ExpressionClass::COLUMN_REF)
     return expression.Cast<duckdb::ColumnRefExpression>().GetColumnName();
-  const std::optional<duckdb::Value> value = Evaluate(context, expression);
-  if (!value || value->IsNull()) Throw(InvalidInput("an option needs a constant value, not {}", expression.ToString()));
-  if (value->type().id() != duckdb::LogicalTypeId::LIST) return value->ToString();
+  const auto binder = duckdb::Binder::CreateBinder(context);
+  auto copy = expression.Copy();
+  const auto bound = duckdb::ConstantBinder(*binder, context, "an option").Bind(copy);
+  const duckdb::Value value =
+      bound->IsFoldable() ? duckdb::ExpressionExecutor::EvaluateScalar(context, *bound) : duckdb::Value();
+  if (value.IsNull()) Throw(InvalidInput("an option needs a constant value, not {}", expression.ToString()));
+  if (value.type().id() != duckdb::LogicalTypeId::LIST) return value.ToString();
   Names items;
-  for (const duckdb::Value& item : duckdb::ListValue::GetChildren(*value)) items.push_back(item.ToString());
+  for (const duckdb::Value& item : duckdb::ListValue::GetChildren(value)) items.push_back(item.ToString());
   return fmt::to_string(fmt::join(items, ","));
 }
 
@@ -81,17 +77,6 @@ Mode ModeOf(const std::string& text) {
   Throw(InvalidInput("the mode is 'mor' or 'cow', not {}", Quote(text)));
 }
 
-// In the plain form that every engine reads, if it has one. Otherwise the table will refuse it.
-std::string DefaultText(ClientContext& context, const ParsedExpression& expression, const duckdb::LogicalType& type) {
-  const std::optional<duckdb::Value> constant = Evaluate(context, expression);
-  if (!constant) return expression.ToString();
-  const duckdb::Value value = constant->CastAs(context, type);
-  if (value.IsNull()) return "";
-  if (type.IsNumeric() || type.id() == duckdb::LogicalTypeId::BOOLEAN) return value.ToString();
-  const char* prefix = type.id() == duckdb::LogicalTypeId::DATE ? "DATE " : type.IsTemporal() ? "TIMESTAMP " : "";
-  return prefix + duckdb::KeywordHelper::WriteQuoted(value.ToString());
-}
-
 std::shared_ptr<arrow::DataType> TypeOf(const std::string& column, const duckdb::LogicalType& type) {
   Result<std::shared_ptr<arrow::DataType>> stored = StoredTypeOf(type);
   OrThrow(At("column " + Quote(column), stored.status()));
@@ -113,7 +98,7 @@ void ReadOption(const std::string& name, const std::string& value, CreateOptions
   } else if (SameName(name, "format")) {
     if (!SameName(value, "delta")) Unsupported("the only format is 'delta'");
   } else if (name.find('.') != std::string::npos) {
-    options.properties[name] = value;
+    options.properties[delta::SpellProperty(name)] = value;
   } else {
     Throw(
         InvalidInput("{} is no option of a table: they are key, order_by, mode, buckets, bucket_by, format, and "
@@ -127,13 +112,10 @@ void ReadConstraint(const duckdb::Constraint& constraint, arrow::FieldVector& fi
   if (constraint.type == duckdb::ConstraintType::NOT_NULL) {
     auto& field = fields[constraint.Cast<duckdb::NotNullConstraint>().index.index];
     field = field->WithNullable(false);
-  } else if (constraint.type == duckdb::ConstraintType::CHECK) {
-    options.checks[fmt::format("check_{}", options.checks.size() + 1)] =
-        constraint.Cast<duckdb::CheckConstraint>().expression->ToString();
   } else if (unique != nullptr && unique->IsPrimaryKey()) {
     options.key =
         unique->HasIndex() ? Names{fields[unique->GetIndex().index]->name()} : Names(unique->GetColumnNames());
-  } else {
+  } else if (constraint.type != duckdb::ConstraintType::CHECK) {
     Unsupported(
         fmt::format("{} is not supported: a table has one PRIMARY KEY, NOT NULL and CHECK", constraint.ToString()));
   }
@@ -141,15 +123,7 @@ void ReadConstraint(const duckdb::Constraint& constraint, arrow::FieldVector& fi
 
 CreateOptions ReadDefinition(ClientContext& context, const duckdb::CreateTableInfo& info, arrow::FieldVector& fields) {
   CreateOptions options;
-  for (const duckdb::ColumnDefinition& column : info.columns.Logical()) {
-    if (column.Generated()) {
-      // The binder has cast it to the column's type.
-      options.generated[column.Name()] = column.GeneratedExpression().Cast<duckdb::CastExpression>().child->ToString();
-    } else if (column.HasDefaultValue()) {
-      const std::string text = DefaultText(context, column.DefaultValue(), column.Type());
-      if (!text.empty()) options.defaults[column.Name()] = text;
-    }
-  }
+  OrThrow(ReadRules(info.sql, info, options));
   for (const auto& constraint : info.constraints) ReadConstraint(*constraint, fields, options);
   for (const auto& key : info.partition_keys) options.partition_by.push_back(ColumnOrTransform(*key));
   Names sorted;
@@ -211,7 +185,8 @@ class Alter {
           Set(name, TextOf(context_, *value));
         return;
       case AlterTableType::RESET_TABLE_OPTIONS:
-        for (const std::string& name : info.Cast<ResetTableOptionsInfo>().table_options) change_.unset.push_back(name);
+        for (const std::string& name : info.Cast<ResetTableOptionsInfo>().table_options)
+          change_.unset.push_back(Spell(name));
         return;
       default:
         Unsupported("the key, the partitions and NOT NULL stay as CREATE TABLE made them");
@@ -222,10 +197,8 @@ class Alter {
     path.push_back(column.Name());
     if (may_exist && HasField(table_, path)) return;
     change_.columns.push_back({Kind::kAdd, path, TypeOf(column.Name(), column.Type())});
-    const std::string text =
-        column.HasDefaultValue() ? DefaultText(context_, column.DefaultValue(), column.Type()) : "";
-    if (text.empty()) return;
-    change_.columns.push_back({Kind::kSetDefault, std::move(path), nullptr, text});
+    if (!column.HasDefaultValue() || column.DefaultValue().ToString() == "NULL") return;
+    change_.columns.push_back({Kind::kSetDefault, std::move(path), nullptr, DefaultSql(column.DefaultValue())});
     to_fill_ = column.Name();
   }
 
@@ -247,12 +220,8 @@ class Alter {
   }
 
   void SetDefault(const duckdb::SetDefaultInfo& info) {
-    const duckdb::LogicalType& type =
-        table_.sql_columns().types[OrThrow(FindColumn(*table_.definition().schema, info.column_name))];
-    change_.columns.push_back({Kind::kSetDefault,
-                               {info.column_name},
-                               nullptr,
-                               info.expression ? DefaultText(context_, *info.expression, type) : ""});
+    change_.columns.push_back(
+        {Kind::kSetDefault, {info.column_name}, nullptr, info.expression ? DefaultSql(*info.expression) : ""});
   }
 
   void Sort(const duckdb::SetSortedByInfo& info) {
@@ -265,11 +234,19 @@ class Alter {
     change_.set[kClusterBy] = fmt::to_string(fmt::join(columns, ","));
   }
 
+  // The parser has put the name in lower case.
+  std::string Spell(const std::string& name) const {
+    for (const auto& property : table_.definition().properties) {
+      if (SameName(property.first, name)) return property.first;
+    }
+    return delta::SpellProperty(name);
+  }
+
   void Set(const std::string& name, const std::string& value) {
     if (SameName(name, "mode")) {
       change_.mode = ModeOf(value);
     } else if (name.find('.') != std::string::npos) {
-      change_.set[name] = value;
+      change_.set[Spell(name)] = value;
     } else {
       Throw(InvalidInput("{} cannot be set: mode can, and properties with a dot in their name", Quote(name)));
     }

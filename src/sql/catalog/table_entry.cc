@@ -21,6 +21,7 @@
 #include "schema/defaults.h"
 #include "schema/names.h"
 #include "schema/physical.h"
+#include "sql/catalog/generated.h"
 #include "sql/catalog/lake_transaction.h"
 #include "sql/errors.h"
 #include "sql/scan/scan.h"
@@ -94,6 +95,11 @@ std::shared_ptr<TableEntry> TableEntry::Make(duckdb::ClientContext& context, duc
   duckdb::CreateTableInfo info(schema, name);
   for (int i = 0; i < definition->schema->num_fields(); ++i) {
     duckdb::ColumnDefinition column(columns.names[i], columns.types[i]);
+    if (ParsedExpression generated = GeneratedExpression(*definition, i)) {
+      column.SetGeneratedExpression(std::move(generated));
+      info.columns.AddColumn(std::move(column));
+      continue;
+    }
     if (definition->physical && definition->physical->defaults.contains(i))
       column.SetDefaultValue(DefaultOf(*definition, i, definition->physical->defaults.at(i), columns.types[i]));
     info.columns.AddColumn(std::move(column));
@@ -149,10 +155,8 @@ duckdb::TableStorageInfo TableEntry::GetStorageInfo(duckdb::ClientContext& conte
   duckdb::IndexInfo& key = info.index_info.emplace_back();
   key.is_unique = key.is_primary = true;
   key.is_foreign = false;
-  for (const int column : definition_->key) {
-    const duckdb::ColumnDefinition& part = columns.GetColumn(duckdb::LogicalIndex(column));
-    if (!part.Generated()) key.column_set.insert(part.Physical().index);
-  }
+  for (const int column : definition_->key)
+    key.column_set.insert(columns.LogicalToPhysical(duckdb::LogicalIndex(column)).index);
   return info;
 }
 
@@ -171,14 +175,10 @@ void TableEntry::BindUpdateConstraints(duckdb::Binder& /*binder*/, duckdb::Logic
                                        duckdb::LogicalProjection& projection, duckdb::LogicalUpdate& update,
                                        duckdb::ClientContext& /*context*/) {
   const auto add_stored_value = [&](int column) {
-    const auto& read = get.GetColumnIds();
-    const size_t place = std::ranges::find(read, column, &duckdb::ColumnIndex::GetPrimaryIndex) - read.begin();
-    if (place == read.size()) get.AddColumnId(column);
     const duckdb::LogicalType& type = sql_columns_.types[column];
     update.expressions.push_back(make_uniq<duckdb::BoundColumnRefExpression>(
         type, duckdb::ColumnBinding(projection.table_index, projection.expressions.size())));
-    projection.expressions.push_back(
-        make_uniq<duckdb::BoundColumnRefExpression>(type, duckdb::ColumnBinding(get.table_index, place)));
+    projection.expressions.push_back(make_uniq<duckdb::BoundColumnRefExpression>(type, BindColumn(get, column)));
   };
   const std::vector<int>& key = definition_->key;
   const auto is_key = [&](duckdb::PhysicalIndex column) { return std::ranges::count(key, ColumnOf(column)) > 0; };

@@ -37,6 +37,12 @@ void MarkNulls(const FlatPage& page, const RowList& rows, size_t at, duckdb::Vec
 
 }  // namespace
 
+duckdb::SelectionVector Window::Selection() const {
+  duckdb::SelectionVector copy(rows.count);
+  std::copy_n(chosen, rows.count, copy.data());
+  return copy;
+}
+
 bool ColumnReader::Open(const Slice& slice) {
   constant_.reset();
   flat_.reset();
@@ -81,10 +87,7 @@ void ColumnReader::Read(const Slice& slice, const Window& window, duckdb::Vector
   } else {
     if (!array_) array_ = Decode(slice);
     array_->Read(window.begin, window.span, out);
-    if (window.chosen == nullptr) return;
-    duckdb::SelectionVector chosen(rows.count);
-    std::copy_n(window.chosen, rows.count, chosen.data());
-    out.Slice(chosen, rows.count);
+    if (window.chosen != nullptr) out.Slice(window.Selection(), rows.count);
   }
 }
 

@@ -23,6 +23,9 @@ struct Slice {
 
 // The rows of a slice that make one vector.
 struct Window {
+  // A copy of `chosen`, for a vector to keep.
+  duckdb::SelectionVector Selection() const;
+
   size_t begin = 0;  // Its place in the slice, and how many of those rows it spans.
   size_t span = 0;
   const uint32_t* chosen = nullptr;  // Counted from `begin`. Null for all of them.
@@ -41,6 +44,9 @@ class ColumnReader {
   bool Open(const Slice& slice);
   // In place of Open, when the values of the slice are at hand.
   void Give(const arrow::Array& values);
+
+  // Whether the numbers that it reads are the vector's own, to change.
+  bool copies() const { return !array_; }
 
   // Windows ascend. `out` has just been reset.
   void Read(const Slice& slice, const Window& window, duckdb::Vector& out);

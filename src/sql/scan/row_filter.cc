@@ -1,6 +1,5 @@
 #include "sql/scan/row_filter.h"
 
-#include <duckdb/planner/filter/conjunction_filter.hpp>
 #include <duckdb/planner/filter/constant_filter.hpp>
 #include <duckdb/planner/filter/dynamic_filter.hpp>
 #include <duckdb/planner/filter/selectivity_optional_filter.hpp>
@@ -11,19 +10,14 @@ namespace lechwe {
 
 using duckdb::TableFilterType;
 
-void RowFilter::Split(duckdb::ClientContext& context, const duckdb::TableFilter& filter, size_t slot,
-                      std::vector<RowFilter>& parts) {
-  if (filter.filter_type == TableFilterType::CONJUNCTION_AND) {
-    for (const auto& child : filter.Cast<duckdb::ConjunctionAndFilter>().child_filters)
-      Split(context, *child, slot, parts);
-  } else if (filter.filter_type != TableFilterType::OPTIONAL_FILTER ||
-             dynamic_cast<const duckdb::SelectivityOptionalFilter*>(&filter) != nullptr) {
-    parts.emplace_back(context, filter, slot);
-  } else if (const auto& child = *filter.Cast<duckdb::OptionalFilter>().child_filter;
-             child.filter_type == TableFilterType::DYNAMIC_FILTER) {
-    // The worst row of an ORDER BY with a LIMIT so far. Few pass, so the other columns are hardly read.
-    parts.emplace_back(context, child, slot);
+const duckdb::TableFilter* RowFilter::WorthTesting(const duckdb::TableFilter& filter) {
+  if (filter.filter_type != TableFilterType::OPTIONAL_FILTER ||
+      dynamic_cast<const duckdb::SelectivityOptionalFilter*>(&filter) != nullptr) {
+    return &filter;
   }
+  // The worst row of an ORDER BY with a LIMIT so far. Few pass, so the other columns are hardly read.
+  const duckdb::TableFilter& child = *filter.Cast<duckdb::OptionalFilter>().child_filter;
+  return child.filter_type == TableFilterType::DYNAMIC_FILTER ? &child : nullptr;
 }
 
 RowFilter::RowFilter(duckdb::ClientContext& context, const duckdb::TableFilter& filter, size_t slot)

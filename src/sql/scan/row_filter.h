@@ -10,10 +10,10 @@ namespace lechwe {
 
 class RowFilter {
  public:
-  // Appends those parts of `filter` that are worth testing row by row. `slot` is the column's place in the scan.
-  static void Split(duckdb::ClientContext& context, const duckdb::TableFilter& filter, size_t slot,
-                    std::vector<RowFilter>& parts);
+  // The filter, or a part of it. Null if it serves only to skip files.
+  static const duckdb::TableFilter* WorthTesting(const duckdb::TableFilter& filter);
 
+  // `slot` is the column's place in the scan.
   RowFilter(duckdb::ClientContext& context, const duckdb::TableFilter& filter, size_t slot);
 
   size_t slot() const { return slot_; }

@@ -156,6 +156,13 @@ duckdb::TableFunction ScanFunction() {
   return function;
 }
 
+duckdb::ColumnBinding BindColumn(duckdb::LogicalGet& scan, int column) {
+  const auto& read = scan.GetColumnIds();
+  const size_t place = std::ranges::find(read, column, &duckdb::ColumnIndex::GetPrimaryIndex) - read.begin();
+  if (place == read.size()) scan.AddColumnId(column);
+  return {scan.table_index, place};
+}
+
 ScanBinding* AsScan(duckdb::LogicalOperator& plan) {
   if (plan.type != duckdb::LogicalOperatorType::LOGICAL_GET) return nullptr;
   auto& get = plan.Cast<duckdb::LogicalGet>();

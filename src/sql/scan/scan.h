@@ -2,6 +2,7 @@
 #pragma once
 
 #include <duckdb/function/table_function.hpp>
+#include <duckdb/planner/column_binding.hpp>
 #include <memory>
 
 #include "table/table_state.h"
@@ -31,6 +32,8 @@ inline int64_t CountLiveRows(const TableView& view) {
 }
 
 duckdb::TableFunction ScanFunction();
+// Makes the scan read a column of the table, if it does not yet.
+duckdb::ColumnBinding BindColumn(duckdb::LogicalGet& scan, int column);
 // Null unless that is the function that the operator calls.
 ScanBinding* AsScan(duckdb::LogicalOperator& plan);
 

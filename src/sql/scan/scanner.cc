@@ -5,7 +5,9 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 #include <duckdb/main/client_context.hpp>
+#include <duckdb/planner/filter/conjunction_filter.hpp>
 
 #include "sql/errors.h"
 #include "table/read/group_scan.h"
@@ -14,29 +16,6 @@ namespace lechwe {
 namespace {
 
 constexpr size_t kWindowsPerRanking = 16;
-
-// For each byte, the places of its set bits.
-constexpr auto kSetBits = [] {
-  std::array<std::array<uint32_t, 8>, 256> table{};
-  for (size_t byte = 0; byte < table.size(); ++byte) {
-    for (uint32_t bit = 0, count = 0; bit < 8; ++bit) {
-      if ((byte >> bit & 1) != 0) table[byte][count++] = bit;
-    }
-  }
-  return table;
-}();
-
-// Gives how many of the first `bits` are set. It may write eight places more.
-LECHWE_VECTORIZED size_t ListSetBits(const uint8_t* bytes, size_t bits, uint32_t* __restrict out) {
-  size_t count = 0;
-  for (uint32_t first = 0; first < bits; first += 8) {
-    const uint8_t byte = bytes[first / 8];
-    for (size_t i = 0; i < 8; ++i) out[count + i] = first + kSetBits[byte][i];
-    count += std::popcount(byte);
-  }
-  while (count > 0 && out[count - 1] >= bits) --count;
-  return count;
-}
 
 }  // namespace
 
@@ -51,14 +30,28 @@ Scanner::Scanner(duckdb::ClientContext& context, SharedScan& scan)
   slots_.Initialize(context, types);
   for (const size_t slot : scan.output) leaves_[slot] = true;
   if (scan.filters == nullptr) return;
-  for (const auto& [slot, filter] : scan.filters->filters) RowFilter::Split(context, *filter, slot, filters_);
+  for (const auto& [slot, filter] : scan.filters->filters) {
+    RangeFilter range(slot);
+    AddFilter(*filter, range);
+    if (range.is_bounded()) ranges_.push_back(range);
+  }
+}
+
+void Scanner::AddFilter(const duckdb::TableFilter& filter, RangeFilter& range) {
+  if (filter.filter_type == duckdb::TableFilterType::CONJUNCTION_AND) {
+    for (const auto& child : filter.Cast<duckdb::ConjunctionAndFilter>().child_filters) AddFilter(*child, range);
+  } else if (range.Tighten(filter)) {
+    return;
+  } else if (const duckdb::TableFilter* test = RowFilter::WorthTesting(filter)) {
+    filters_.emplace_back(context_, *test, range.slot());
+  }
 }
 
 void Scanner::Read(duckdb::DataChunk& output) {
   do {
     if (context_.interrupted) throw duckdb::InterruptException();
     if (!NextWindow()) return;
-  } while (window_.rows.count == 0 || !ApplyFilters());
+  } while (!ChooseRows() || !ApplyFilters());
   for (size_t i = 0; i < scan_.output.size(); ++i) {
     const size_t slot = scan_.output[i];
     if (scan_.read[slot] == SharedScan::kNothing) continue;
@@ -141,13 +134,45 @@ bool Scanner::NextWindow() {
     if (!more) return false;
   }
   window_.span = std::min<size_t>(STANDARD_VECTOR_SIZE, slice_.count - window_.begin);
-  const size_t count =
-      live_ ? ListSetBits(live_->data() + window_.begin / 8, window_.span, chosen_.data()) : window_.span;
-  window_.chosen = count < window_.span ? chosen_.data() : nullptr;
-  ListRows(count);
+  window_.chosen = nullptr;
+  ListRows(window_.span);
   filled_.assign(filled_.size(), false);
   slots_.Reset();
   return true;
+}
+
+bool Scanner::ChooseRows() {
+  if (!live_ && ranges_.empty()) return true;
+  std::array<uint64_t, STANDARD_VECTOR_SIZE / 64> mask;
+  mask.fill(~uint64_t{0});
+  if (live_) std::memcpy(mask.data(), live_->data() + window_.begin / 8, (window_.span + 7) / 8);
+  for (auto range = ranges_.begin(); range != ranges_.end(); ++range) {
+    ReadSlot(range->slot());
+    if (range->Apply(slots_.data[range->slot()], window_.span, mask)) continue;
+    std::rotate(ranges_.begin(), range, range + 1);  // It may well rule out the next window too.
+    return false;
+  }
+  size_t count = 0;
+  for (const uint64_t word : mask) count += std::popcount(word);
+  if (count == STANDARD_VECTOR_SIZE) return true;
+  count = ListSetBits(mask, window_.span, chosen_.data());
+  if (count == window_.span || count == 0) return count > 0;
+  window_.chosen = chosen_.data();
+  ListRows(count);
+  for (const RangeFilter& range : ranges_) {
+    const size_t slot = range.slot();
+    if (!IsStillNeeded(slot, filters_)) continue;
+    if (readers_[slot].copies()) {
+      KeepChosen(slots_.data[slot], std::span(chosen_).first(count));
+    } else {
+      slots_.data[slot].Slice(window_.Selection(), count);
+    }
+  }
+  return true;
+}
+
+bool Scanner::IsStillNeeded(size_t slot, std::span<const RowFilter> later) const {
+  return leaves_[slot] || std::ranges::count(later, slot, &RowFilter::slot) > 0;
 }
 
 void Scanner::ListRows(size_t count) {
@@ -186,9 +211,7 @@ bool Scanner::ApplyFilters() {
     if (count == window_.rows.count) continue;
     Narrow(passed, count);
     for (size_t slot = 0; slot < filled_.size(); ++slot) {
-      const auto reads_it = [&](const RowFilter& later) { return later.slot() == slot; };
-      if (filled_[slot] && (leaves_[slot] || std::any_of(filter + 1, filters_.end(), reads_it)))
-        slots_.data[slot].Slice(passed, count);
+      if (filled_[slot] && IsStillNeeded(slot, {filter + 1, filters_.end()})) slots_.data[slot].Slice(passed, count);
     }
   }
   return true;

@@ -11,6 +11,7 @@
 
 #include "sql/scan/column_reader.h"
 #include "sql/scan/pieces.h"
+#include "sql/scan/range_filter.h"
 #include "sql/scan/row_filter.h"
 
 namespace lechwe {
@@ -42,18 +43,23 @@ class Scanner final : public duckdb::LocalTableFunctionState {
   size_t piece_number() const { return piece_number_; }
 
  private:
+  void AddFilter(const duckdb::TableFilter& filter, RangeFilter& range);
   bool NextSlice();
   bool OpenSliceOfFile();
   void OpenSliceOfFound();
   bool NextWindow();
+  // These two are false if no row of the window is left. The first goes by the dead rows and the ranges.
+  bool ChooseRows();
+  bool ApplyFilters();
+  bool IsStillNeeded(size_t slot, std::span<const RowFilter> later) const;
   void Narrow(const duckdb::SelectionVector& passed, size_t count);
   void ListRows(size_t count);
   void ReadSlot(size_t slot);
-  bool ApplyFilters();
 
   duckdb::ClientContext& context_;
   SharedScan& scan_;
   std::vector<ColumnReader> readers_;  // For each slot.
+  std::vector<RangeFilter> ranges_;
   std::vector<RowFilter> filters_;
   std::vector<bool> leaves_;  // For each slot, whether it is output.
 

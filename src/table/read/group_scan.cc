@@ -9,7 +9,6 @@
 #include <arrow/util/bit_util.h>
 #include <arrow/util/bitmap_ops.h>
 
-#include <array>
 #include <map>
 #include <set>
 
@@ -102,15 +101,19 @@ Result<std::shared_ptr<arrow::Buffer>> LiveBits(const DeadRows* dead, int64_t fi
   std::memset(live->mutable_data(), 0xff, live->size());
   if (dead == nullptr) return live;
   ARROW_ASSIGN_OR_RAISE(const roaring::Roaring* bitmap, dead->bitmap.Get());
-  roaring::api::roaring_uint32_iterator_t iterator;
-  roaring_iterator_init(&bitmap->roaring, &iterator);
-  roaring_uint32_iterator_move_equalorlarger(&iterator, static_cast<uint32_t>(first));
-  std::array<uint32_t, 1024> rows;
-  while (iterator.has_value && iterator.current_value < end) {
-    const uint32_t count = roaring_uint32_iterator_read(&iterator, rows.data(), rows.size());
-    for (uint32_t i = 0; i < count && rows[i] < end; ++i)
-      arrow::bit_util::ClearBit(live->mutable_data(), rows[i] - first);
-  }
+  // Whole words at a time, wherever many rows are dead.
+  using namespace roaring::api;  // NOLINT(google-build-using-namespace)
+  roaring::Roaring within;
+  within.addRange(first, end);
+  within &= *bitmap;
+  if (within.isEmpty()) return live;
+  const roaring::Roaring from_zero(roaring_bitmap_add_offset(&within.roaring, -first));
+  const std::unique_ptr<bitset_t, decltype(&bitset_free)> bits(bitset_create(), bitset_free);
+  if (!bits || !roaring_bitmap_to_bitset(&from_zero.roaring, bits.get()))
+    return Status::OutOfMemory("no room for a bitmap");
+  const auto* const dead_bytes = reinterpret_cast<const uint8_t*>(bits->array);
+  uint8_t* const live_bytes = live->mutable_data();
+  for (size_t i = 0, bytes = from_zero.maximum() / 8 + 1; i < bytes; ++i) live_bytes[i] = ~dead_bytes[i];
   return live;
 }
 
