@@ -160,6 +160,7 @@ class Application {
     std::ranges::copy_if(rule_.formula.columns(), std::back_inserter(columns),
                          [&](int column) { return std::ranges::count(table_.key, column) == 0; });
     std::vector<std::string> values;
+    values.reserve(columns.size());
     for (const int column : columns)
       values.push_back(table_.schema->field(column)->name() + " = " + Show(*rows_.columns[column], row));
     return InvalidInput("{}: {} {}{}{}{}", describe_(row), rule_.name, verdict, values.empty() ? "" : " for ",

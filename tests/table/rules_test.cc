@@ -220,7 +220,7 @@ TEST_P(RulesTest, ARestoreBringsBackTheChecksOfItsVersion) {
 }
 
 TEST_P(RulesTest, ATableIsNotMadeWithARuleThatCannotHold) {
-  const auto create = [&](CreateOptions options) {
+  const auto create = [&](const CreateOptions& options) {
     return Table::Create(folder_.path(), Must(ParseSchema("id int, a int, b int, d date, d_day int")), options);
   };
   const auto unsupported = [](const char* message) { return FailsWith(ErrorKind::kUnsupported, message); };

@@ -144,7 +144,7 @@ std::optional<Term> Translator::CallOnStrings(const std::string& name, Terms arg
   }
   const bool lower = IsAny(name, {"lower", "lcase"});
   if (!lower && !IsAny(name, {"upper", "ucase"})) return std::nullopt;
-  const Term changed = text(lower ? "lower" : "upper");
+  Term changed = text(lower ? "lower" : "upper");
   if (to_spark_) return changed;
   return FailingIf(fmt::format("regexp_matches({}, '[{}{}]')", arguments[0].text, lower ? kSpecialLower : kSpecialUpper,
                                kRecentLetters),

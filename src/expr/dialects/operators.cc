@@ -147,7 +147,8 @@ Term Translator::Like(const Terms& terms, bool negated) const {
   std::string pattern;  // With a backslash for its escape.
   for (size_t i = 0; i < given.size(); ++i) {
     const bool escaped = has_escape && given[i] == escape;
-    if (escaped && (++i == given.size() || (given[i] != '%' && given[i] != '_' && given[i] != escape)))
+    if (escaped) ++i;
+    if (escaped && (i == given.size() || (given[i] != '%' && given[i] != '_' && given[i] != escape)))
       Refuse("the pattern " + Quote(given), "an escape must be followed by %, _ or itself");
     if (given[i] == '\\' || (escaped && given[i] != escape)) pattern += '\\';
     pattern += given[i];

@@ -134,7 +134,7 @@ std::string RespellWord(const Token& before, const Token& token, const Token& af
   const auto is = [](const Token& other, std::string_view text) {
     return other.kind != Kind::kName && other.kind != Kind::kString && SameName(other.text, text);
   };
-  const std::string word = FoldCase(token.text);
+  std::string word = FoldCase(token.text);
   if (is(before, ".")) return Quoted(token.text, '"');
   if (word == "rlike" || word == "regexp") Refuse("RLIKE");
   if (word == "div") return "//";
