@@ -10,7 +10,7 @@ dependencies:
   - ninja=1.13
   - ccache=4.14
   - mold=2.40
-  - libarrow=23.0.1
+  - libarrow=23.0.1  # Also brings libedit, for the shell.
   - libparquet=23.0.1
   - libduckdb=1.5.1
   - cli11=2.7

@@ -55,6 +55,11 @@ def test_a_published_table_reads_right_or_is_refused(archive, tmp_path):
     assert plain(pa.struct(found.schema)) == plain(pa.struct(expected.schema))
     assert rows_of(found) == rows_of(expected)
 
+    # SQL decodes pages in a way of its own, and again in the form that it caches.
+    lake = lechwe.connect(case)
+    for _ in range(2):
+        assert rows_of(lake.sql('from "table"').to_arrow().select(expected.column_names)) == rows_of(expected)
+
     # Statistics and partition values must not rule out a file that holds a value.
     for name, column in zip(expected.column_names, expected.columns, strict=True):
         quoted = '"' + name.replace('"', '""') + '"'
@@ -65,3 +70,4 @@ def test_a_published_table_reads_right_or_is_refused(archive, tmp_path):
                 counts[f"{quoted} = '" + str(value).replace("'", "''") + "'"] = values.count(value)
         for where, count in counts.items():
             assert table.scan(columns=[name], where=where).to_arrow().num_rows == count, where
+            assert lake.sql(f'select count(*) from "table" where {where}').to_tuples() == [(count,)], where

@@ -30,20 +30,26 @@ constexpr size_t kKeysAtOnce = 128 << 10;
 
 class SpooledRows final : public RowSource {
  public:
-  SpooledRows(Spool& spool, std::vector<size_t> batches) : spool_(spool), batches_(std::move(batches)) {}
+  explicit SpooledRows(Spool& spool) : spool_(spool) {}
+
+  void Add(size_t batch, bool marked_as_deletes = false) { batches_.emplace_back(batch, marked_as_deletes); }
 
   Result<std::optional<InputBatch>> Next() override {
     if (next_ == batches_.size()) return std::nullopt;
-    ARROW_ASSIGN_OR_RAISE(InputBatch batch, spool_.At(batches_[next_++]));
+    const auto [number, marked] = batches_[next_++];
+    ARROW_ASSIGN_OR_RAISE(InputBatch batch, spool_.At(number));
     batch.origin.first_row = rows_ + 1;
     rows_ += batch.rows->num_rows();
+    if (!marked) return batch;
+    ARROW_ASSIGN_OR_RAISE(const auto op, arrow::MakeArrayFromScalar(arrow::StringScalar("d"), batch.rows->num_rows()));
+    ARROW_ASSIGN_OR_RAISE(batch.rows, batch.rows->AddColumn(batch.rows->num_columns(), kReplayedOpColumn, op));
     return batch;
   }
   bool resident() const override { return !spool_.has_file(); }
 
  private:
   Spool& spool_;
-  std::vector<size_t> batches_;
+  std::vector<std::pair<size_t, bool>> batches_;
   size_t next_ = 0;
   int64_t rows_ = 0;
 };
@@ -56,8 +62,13 @@ struct TurnHeld final : WritersHeld {
   CallbackInTurn no_reentry{view->definition()};
 };
 
-WriteOptions OptionsOf(const TableDefinition& table, const Transaction::GoOn& go_on) {
-  return {.op_column = table.key.empty() ? "" : kReplayedOpColumn,
+WriteKind KindOf(const Command& command) {
+  if (command.operation == Operation::kDelete && !command.table->key.empty()) return WriteKind::kDelete;
+  return command.replaced == 0 ? WriteKind::kInsert : WriteKind::kUpsert;
+}
+
+WriteOptions OptionsOf(const TableDefinition& table, WriteKind kind, const Transaction::GoOn& go_on) {
+  return {.op_column = table.key.empty() || kind == WriteKind::kDelete ? "" : kReplayedOpColumn,
           .on_progress = [&go_on](const WriteProgress& /*progress*/) { return go_on(); }};
 }
 
@@ -71,7 +82,7 @@ Result<std::unique_ptr<Transaction>> Transaction::Begin(std::shared_ptr<Table> t
 Result<std::unique_ptr<WritersHeld>> Transaction::HoldWriters(Table& table, const GoOn& go_on) {
   return table.WithHandle([&](Table::Handle& handle) -> Result<std::unique_ptr<WritersHeld>> {
     const ViewPtr known = handle.state->Known();
-    const WriteOptions options = OptionsOf(known->definition(), go_on);
+    const WriteOptions options = OptionsOf(known->definition(), WriteKind::kUpsert, go_on);
     ARROW_ASSIGN_OR_RAISE(CommitTurn turn, AwaitCommitTurn(handle.live, [&] { return ReportProgress(options, {}); }));
     return std::make_unique<TurnHeld>(known, std::move(turn));
   });
@@ -140,8 +151,6 @@ Status Transaction::ReadDeletedKeys(Statement& statement, const TableView& view)
   const auto spool_keys = [&]() -> Status {
     for (std::span<const RowAddress> rest = addresses; !rest.empty();) {
       ARROW_ASSIGN_OR_RAISE(auto keys, TakeBatch(view, view.definition().key, rest));
-      ARROW_ASSIGN_OR_RAISE(const auto op, arrow::MakeArrayFromScalar(arrow::StringScalar("d"), keys->num_rows()));
-      ARROW_ASSIGN_OR_RAISE(keys, keys->AddColumn(keys->num_columns(), kReplayedOpColumn, op));
       statement.deletes_.push_back(spool_->size());
       ARROW_RETURN_NOT_OK(spool_->Add({std::move(keys)}));
     }
@@ -158,21 +167,23 @@ Status Transaction::ReadDeletedKeys(Statement& statement, const TableView& view)
 }
 
 // Deletes come first, so that a statement can give a row the key that it takes from another.
-Rows Transaction::RowsOf(Statements statements, bool with_updates) const {
-  std::vector<size_t> batches;
+Rows Transaction::RowsOf(Statements statements, WriteKind kind) const {
+  auto rows = std::make_unique<SpooledRows>(*spool_);
   for (const auto& statement : statements) {
-    batches.insert(batches.end(), statement->deletes_.begin(), statement->deletes_.end());
-    if (with_updates) batches.insert(batches.end(), statement->updates_.begin(), statement->updates_.end());
-    for (const auto& insert : statement->inserts_) batches.push_back(insert.second);
+    for (const size_t batch : statement->deletes_) rows->Add(batch, kind != WriteKind::kDelete);
+    for (const size_t batch : statement->updates_) {
+      if (kind == WriteKind::kUpsert) rows->Add(batch);
+    }
+    for (const auto& insert : statement->inserts_) rows->Add(insert.second);
   }
-  return {std::make_unique<SpooledRows>(*spool_, std::move(batches))};
+  return {std::move(rows)};
 }
 
 // The draft that it makes takes no more rows.
 Status Transaction::Apply(std::unique_ptr<Draft>& draft, const ViewPtr& base, RowSource& rows, WriteKind kind,
                           const Command& command, const GoOn& go_on) {
   const TableDefinition& table = base->definition();
-  const WriteOptions options = OptionsOf(table, go_on);
+  const WriteOptions options = OptionsOf(table, kind, go_on);
   InputReader input(table, rows, kind, options);
   const WriteRules rules(table, kind, false, [&](int64_t ordinal) { return input.Describe(ordinal); }, &command);
   draft = std::make_unique<Draft>(*state_, base, [&rules](const Events& events, const KeyStates& states) {
@@ -191,8 +202,8 @@ Status Transaction::Apply(std::unique_ptr<Draft>& draft, const ViewPtr& base, Ro
 // Fails with the key that the last statement inserts twice, or that `base` has already, if there is one.
 Status Transaction::NameDuplicate(const ViewPtr& base, const GoOn& go_on) {
   std::unique_ptr<Draft> draft;
-  return Apply(draft, base, RowsOf(Statements(statements_).last(1), /*with_updates=*/false).source(),
-               WriteKind::kInsert, {}, go_on);
+  return Apply(draft, base, RowsOf(Statements(statements_).last(1), WriteKind::kInsert).source(), WriteKind::kInsert,
+               {}, go_on);
 }
 
 Status Transaction::Rehearse(const GoOn& go_on) {
@@ -211,7 +222,8 @@ Status Transaction::Rehearse(const GoOn& go_on) {
   const ViewPtr base = kept == 0 ? start_ : layers_[kept - 1].view;
   const Statements statements = Statements(statements_).subspan(kept == 0 ? 0 : layers_[kept - 1].end);
   const Command command = CommandOf(statements);
-  ARROW_RETURN_NOT_OK(Apply(layer.draft, base, RowsOf(statements).source(), WriteKind::kUpsert, command, go_on));
+  const WriteKind kind = KindOf(command);
+  ARROW_RETURN_NOT_OK(Apply(layer.draft, base, RowsOf(statements, kind).source(), kind, command, go_on));
   if (const Status counted = command.CheckCounts(layer.draft->counts()); !counted.ok())
     return NameDuplicate(view(), go_on) & counted;
   if (std::exchange(last.replaces_, false)) {
@@ -230,7 +242,8 @@ Result<WriteReport> Transaction::Write(Command& command, const GoOn& go_on) {
   command.deletes_by_address =
       command.follow_rows && (!keyed() || (only_deletes && statements_[0]->deleted_rows_ > SmallWrite::kMaxRows));
   if (layers_.empty() && !command.deletes_by_address) ARROW_RETURN_NOT_OK(ReadDeletedKeys(*statements_[0], *start_));
-  Rows rows = RowsOf(command.deletes_by_address && keyed() ? Statements() : statements_);
+  const WriteKind kind = KindOf(command);
+  Rows rows = RowsOf(command.deletes_by_address && keyed() ? Statements() : statements_, kind);
   if (!keyed() && !layers_.empty()) {
     const std::vector<Segment>& segments = view()->snapshot->segments;
     const TableView own =
@@ -238,9 +251,9 @@ Result<WriteReport> Transaction::Write(Command& command, const GoOn& go_on) {
     ARROW_ASSIGN_OR_RAISE(auto reader, ScanRows(std::make_shared<const TableView>(own), {}));
     rows = Rows(std::move(reader));
   }
-  const WriteKind kind = command.replaced == 0 ? WriteKind::kInsert : WriteKind::kUpsert;
   return table_->Writing([&](Table::Handle& handle) {
-    return WriteRows(handle.live, handle.log, kind, rows.source(), OptionsOf(start_->definition(), go_on), &command);
+    return WriteRows(handle.live, handle.log, kind, rows.source(), OptionsOf(start_->definition(), kind, go_on),
+                     &command);
   });
 }
 

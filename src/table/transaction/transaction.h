@@ -68,7 +68,8 @@ class Transaction {
   bool keyed() const { return !start_->definition().key.empty(); }
   Command CommandOf(Statements statements) const;
   Status ReadDeletedKeys(Statement& statement, const TableView& view);
-  Rows RowsOf(Statements statements, bool with_updates = true) const;
+  // As a write of that kind takes them. An insert leaves the updates out.
+  Rows RowsOf(Statements statements, WriteKind kind) const;
   // The rows of start_ that the statements delete or update.
   Result<Bitmaps> ChangedRows() const;
   Status Rehearse(const GoOn& go_on);
