@@ -15,6 +15,7 @@
 #include <set>
 #include <utility>
 
+#include "expr/arrow_export.h"
 #include "expr/database.h"
 #include "expr/derive_predicate.h"
 #include "expr/parameters.h"
@@ -117,7 +118,7 @@ Status RowExpression::ForEachChunk(const arrow::RecordBatch& batch,
                                    const std::function<void(duckdb::DataChunk&, int64_t)>& visit) const {
   LECHWE_CHECK(std::cmp_equal(batch.num_columns(), columns_.size()));
   auto exported = duckdb::make_uniq<duckdb::ArrowArrayWrapper>();
-  ARROW_RETURN_NOT_OK(arrow::ExportRecordBatch(batch, &exported->arrow_array));
+  ARROW_RETURN_NOT_OK(ExportForDuckDb(batch, &exported->arrow_array));
   duckdb::ArrowScanLocalState scan(std::move(exported), context());
   scan.column_ids.assign(columns_.begin(), columns_.end());
 

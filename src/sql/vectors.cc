@@ -9,6 +9,7 @@
 #include <duckdb/function/table/arrow.hpp>
 #include <utility>
 
+#include "expr/arrow_export.h"
 #include "sql/errors.h"
 
 namespace lechwe {
@@ -26,7 +27,7 @@ SqlColumns::SqlColumns(duckdb::ClientContext& context, const arrow::Schema& sche
 ArrayReader::ArrayReader(duckdb::ClientContext& context, const arrow::Array& array, const duckdb::ArrowType& form)
     : state_(std::make_unique<duckdb::ArrowArrayScanState>(context)), form_(&form) {
   state_->owned_data = duckdb::make_shared_ptr<duckdb::ArrowArrayWrapper>();
-  OrThrow(arrow::ExportArray(array, &state_->owned_data->arrow_array));
+  OrThrow(ExportForDuckDb(array, &state_->owned_data->arrow_array));
 }
 
 ArrayReader::ArrayReader(ArrayReader&&) noexcept = default;

@@ -150,6 +150,17 @@ def test_a_large_frame_keeps_its_order(db):
     assert db.sql("from frame", frame=frame).to_arrow().equals(frame)
 
 
+def test_a_slice_of_nested_structs_keeps_its_rows(db):
+    values = [None if n % 7 == 0 else {"deep": {"n": n, "list": [{"deeper": {"n": n}}]}} for n in range(5000)]
+    frame = pa.table({"v": values}).slice(3)
+    assert db.sql("from frame", frame=frame).to_tuples() == [(value,) for value in values[3:]]
+
+
+def test_a_union_is_refused_as_input(db):
+    with pytest.raises(lechwe.UnsupportedError, match="column 'u' holds a union"):
+        db.sql("from frame", frame=db.sql("select union_value(n := 1) as u"))
+
+
 def test_registered_rows_last_until_they_are_unregistered(db):
     db.register('my "rows"', stream_of([[1], [], [2, 3]]))
     assert [cell(db, 'select sum(n) from "my ""rows"""') for _ in range(2)] == [6, 6]

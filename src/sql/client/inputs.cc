@@ -6,6 +6,7 @@
 #include <arrow/util/byte_size.h>
 
 #include <algorithm>
+#include <duckdb/common/type_visitor.hpp>
 #include <duckdb/function/replacement_scan.hpp>
 #include <duckdb/function/table/arrow.hpp>
 #include <duckdb/main/database.hpp>
@@ -17,6 +18,7 @@
 #include <utility>
 
 #include "base/memory.h"
+#include "expr/arrow_export.h"
 #include "sql/errors.h"
 
 namespace lechwe {
@@ -86,7 +88,15 @@ duckdb::unique_ptr<duckdb::GlobalTableFunctionState> StartScan(duckdb::ClientCon
   const std::optional<int64_t> rows = bound.input->rows();
   scan->threads = rows ? 1 + (*rows / kBatchRows) : SharedScan::MAX_THREADS;
   scan->columns = call.column_ids;
-  for (const duckdb::column_t column : scan->columns) bound.table.GetColumns().at(column)->ThrowIfInvalid();
+  for (const duckdb::column_t column : scan->columns) {
+    const duckdb::ArrowType& form = *bound.table.GetColumns().at(column);
+    form.ThrowIfInvalid();
+    // DuckDB 1.5 would read the tags of the first rows for all the others.
+    if (duckdb::TypeVisitor::Contains(form.GetDuckType(true), duckdb::LogicalTypeId::UNION)) {
+      Throw(Error(ErrorKind::kUnsupported, "{}: column '{}' holds a union, which SQL cannot read from Arrow",
+                  bound.name, bound.input->schema().field(static_cast<int>(column))->name()));
+    }
+  }
   return scan;
 }
 
@@ -106,7 +116,7 @@ bool TakeBatch(duckdb::ClientContext& context, const BoundInput& bound, SharedSc
 
   auto exported = duckdb::make_uniq<duckdb::ArrowArrayWrapper>();
   const auto columns = OrThrow((*batch)->SelectColumns({shared.columns.begin(), shared.columns.end()}));
-  OrThrow(arrow::ExportRecordBatch(*columns, &exported->arrow_array));
+  OrThrow(ExportForDuckDb(*columns, &exported->arrow_array));
   scan.batch.emplace(std::move(exported), context).column_ids = shared.columns;
   return true;
 }
