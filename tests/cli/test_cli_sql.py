@@ -158,6 +158,8 @@ def test_the_shell_takes_a_statement_over_several_lines_and_times_it(start_shell
     shell.enter("select 6 * 7 as answer,", prompt="   ...> ")
     shown = shell.enter("length('né日') as letters;")
     assert "\nanswer  letters\n------  -------\n    42        3\n1 row, " in shown
+    while termios.tcgetattr(shell.terminal)[3] & termios.ICANON:  # The prompt shows before the editor takes the keys.
+        assert shell.process.poll() is None
     shell.type("\x04", until="\n")
     assert shell.process.wait(60) == 0
 
