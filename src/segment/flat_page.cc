@@ -25,6 +25,9 @@ template <typename Work>
   }
 }
 
+template <typename T>
+using Size = std::integral_constant<size_t, sizeof(T)>;
+
 int WidthFor(uint64_t most) { return most >> 8 == 0 ? 1 : most >> 16 == 0 ? 2 : most >> 32 == 0 ? 4 : 8; }
 
 template <typename T>
@@ -222,8 +225,7 @@ void FlatPage::CopyNumbers(const RowList& rows, const DictionaryCells& dictionar
     const auto* const entries = reinterpret_cast<const Entry*>(entries_.data());
     WithWidth(width, [&]<typename Out>(Out /*zero*/) {
       if (has_codes_ && dictionary[0].size() == sizeof(Out)) {
-        LookUp(entries, within, dictionary[0].data(), std::integral_constant<size_t, sizeof(Out)>(),
-               static_cast<Out*>(out));
+        LookUp(entries, within, dictionary[0].data(), Size<Out>(), static_cast<Out*>(out));
       } else if (has_codes_) {
         LookUp(entries, within, dictionary[0].data(), dictionary[0].size(), static_cast<Out*>(out));
       } else {

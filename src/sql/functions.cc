@@ -125,6 +125,7 @@ duckdb::shared_ptr<Function> Changing(const std::vector<std::string>& columns,
   const auto as_row = [run](ClientContext& context, Table& table, const Call& call) {
     Cells row;
     for (const int64_t number : run(context, table, call)) row.push_back(Cell::BIGINT(number));
+    NoteEffect(context);
     return std::vector<Cells>(1, row);
   };
   return duckdb::make_shared_ptr<Function>(std::move(typed), as_row, true);

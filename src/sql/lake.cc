@@ -19,6 +19,7 @@
 #include "sql/errors.h"
 #include "sql/functions.h"
 #include "sql/scan/join_keys.h"
+#include "sql/scan/limits.h"
 #include "sql/write/on_conflict.h"
 
 namespace lechwe {
@@ -73,7 +74,10 @@ std::unique_ptr<duckdb::DuckDB> StartLakeDatabase(duckdb::DBConfig& config) {
     RewriteOnConflict(input.context, *plan);
     ReadStoredColumns(*plan);
   };
-  optimizer.optimize_function = [](duckdb::OptimizerExtensionInput&, Plan& plan) { JoinThroughIndex(*plan); };
+  optimizer.optimize_function = [](duckdb::OptimizerExtensionInput&, Plan& plan) {
+    KeepHintsAboveLimits(*plan);
+    JoinThroughIndex(*plan);
+  };
   duckdb::OptimizerExtension::Register(database->instance->config, std::move(optimizer));
   RegisterFunctions(*database->instance);
   RegisterStored(*database->instance);
@@ -97,6 +101,8 @@ void JoinAddedDefaults(duckdb::vector<duckdb::unique_ptr<duckdb::SQLStatement>>&
   }
 }
 
+void NotePipe(duckdb::ClientContext& context) { Contest::Of(context).attempt.read_pipe = true; }
+
 duckdb::unique_ptr<duckdb::QueryResult> RunRedoing(
     duckdb::Connection& connection, const std::function<duckdb::unique_ptr<duckdb::QueryResult>()>& run) {
   Contest& contest = Contest::Of(*connection.context);
@@ -104,10 +110,15 @@ duckdb::unique_ptr<duckdb::QueryResult> RunRedoing(
   const auto start = std::chrono::steady_clock::now();
   std::optional<Hold> hold;
   while (true) {
-    contest.lost = nullptr;
+    contest.attempt = {};
     duckdb::unique_ptr<duckdb::QueryResult> result = run();
-    std::shared_ptr<Table> lost = std::exchange(contest.lost, nullptr);
-    if (!lone || !lost || !result->HasError()) return result;
+    auto [lost, read_pipe, took_effect] = std::exchange(contest.attempt, {});
+    if (!result->HasError()) return result;
+    if (took_effect && Is(StatusOf(result->GetErrorObject()), ErrorKind::kCancelled))
+      Throw(Error(ErrorKind::kOutcomeUnknown, "the statement was cancelled too late, and has changed the table"));
+    if (!lone || !lost) return result;
+    if (read_pipe)
+      Throw(At("the statement cannot be run again, as it read a pipe", StatusOf(result->GetErrorObject())));
     hold.reset();
     if (std::chrono::steady_clock::now() - start > kOptimism) hold.emplace(*connection.context, std::move(lost));
   }

@@ -8,6 +8,7 @@
 #include <string>
 
 namespace duckdb {
+class ClientContext;
 class Connection;
 class DuckDB;
 class QueryResult;
@@ -26,6 +27,9 @@ void UseLake(duckdb::Connection& connection, const std::string& folder);
 // DuckDB parses some forms of ADD COLUMN with a default as three statements, one of which overwrites the column even if
 // IF NOT EXISTS has found it there. This makes them one again.
 void JoinAddedDefaults(duckdb::vector<duckdb::unique_ptr<duckdb::SQLStatement>>& statements);
+
+// Says that the statement which is running reads something that it could not read again.
+void NotePipe(duckdb::ClientContext& context);
 
 // Runs one statement. Calls `run` again when a lone writing statement has lost a race.
 duckdb::unique_ptr<duckdb::QueryResult> RunRedoing(duckdb::Connection& connection,

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
+#include <ranges>
 #include <system_error>
 #include <utility>
 
@@ -21,6 +22,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr size_t kMostNameBytes = 255;
+constexpr const char* kLogFolder = "_delta_log";
+constexpr const char* kIndexFolder = "_lechwe";
 
 bool IsName(const std::string& name) {
   return !name.empty() && name.size() <= kMostNameBytes && name[0] != '.' &&
@@ -37,9 +40,37 @@ Status CheckName(const std::string& name) {
 Status RenameFolder(const fs::path& from, const fs::path& to, unsigned flags) {
   if (renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), flags) == 0) return Status::OK();
   if (errno == ENOTEMPTY || errno == EEXIST || errno == ENOTDIR)
-    return Error(ErrorKind::kAlreadyExists, "{} already exists", to.string());
+    return Error(ErrorKind::kAlreadyExists, "{} already exists, and is not an empty folder", to.string());
   return Error(ErrorKind::kIo, "cannot move {} to {}: {}", from.string(), to.string(),
                std::generic_category().message(errno));
+}
+
+// A handle that outlived its table may have made the folder again, to take a lock in it.
+void RemoveLeftOverLocks(const fs::path& folder) {
+  std::error_code error;
+  std::vector<fs::path> locks;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder, error)) {
+    const bool is_lock =
+        entry.path().parent_path() == folder / kIndexFolder && entry.is_regular_file() && entry.file_size() == 0;
+    if (!is_lock && entry.path() != folder / kIndexFolder) return;
+    locks.push_back(entry.path());
+  }
+  for (const fs::path& lock : locks | std::views::reverse) fs::remove(lock, error);
+}
+
+// Before a table's folder is removed.
+Status RefuseInnerTables(const fs::path& folder) {
+  std::error_code error;
+  for (auto entry = fs::recursive_directory_iterator(folder, error); !error && entry != fs::end(entry);
+       entry.increment(error)) {
+    const fs::path name = entry->path().filename();
+    if (name == kLogFolder && entry.depth() > 0)
+      return InvalidInput("{} holds another table, {}; move that first", folder.string(),
+                          entry->path().parent_path().string());
+    if (name == kLogFolder || name == kIndexFolder || name.native().starts_with(".new-"))
+      entry.disable_recursion_pending();
+  }
+  return error ? Error(ErrorKind::kIo, "cannot list {}: {}", folder.string(), error.message()) : Status::OK();
 }
 
 Status SyncMove(const fs::path& path) {
@@ -136,7 +167,11 @@ Status LakeFolder::Publish(Staged& staged, bool replace) {
   staged.table.reset();
   ARROW_ASSIGN_OR_RAISE(const std::optional<Found> old, Find(staged.name_));
   if (old && !replace) return Error(ErrorKind::kAlreadyExists, "table {} already exists", Quote(old->name));
-  if (old) return Move(*old, staged.hidden_, RENAME_EXCHANGE);
+  if (old) {
+    ARROW_RETURN_NOT_OK(RefuseInnerTables(path_ / old->name));
+    return Move(*old, staged.hidden_, RENAME_EXCHANGE);
+  }
+  RemoveLeftOverLocks(path_ / staged.name_);
   ARROW_RETURN_NOT_OK(RenameFolder(staged.hidden_, path_ / staged.name_, 0));  // It takes the place of an empty folder.
   return SyncMove(path_ / staged.name_);
 }
@@ -158,10 +193,12 @@ Status LakeFolder::Rename(const Found& table, const std::string& name) {
   ARROW_ASSIGN_OR_RAISE(const std::optional<Found> other, Find(name));
   if (other && other->name != table.name)
     return Error(ErrorKind::kAlreadyExists, "table {} already exists", Quote(other->name));
+  if (!other) RemoveLeftOverLocks(path_ / name);
   return Move(table, path_ / name, 0);
 }
 
 Status LakeFolder::Drop(const Found& table) {
+  ARROW_RETURN_NOT_OK(RefuseInnerTables(path_ / table.name));
   const fs::path hidden = HiddenPath();
   ARROW_RETURN_NOT_OK(Move(table, hidden, 0));
   std::error_code error;

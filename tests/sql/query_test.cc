@@ -107,6 +107,16 @@ TEST_F(Query, SkipsFilesByFilterJoinAndLimit) {
   EXPECT_THAT(Profile("SELECT v FROM t LIMIT 3"), HasSubstr(R"("operator_cardinality": 2048,)"));
 }
 
+TEST_F(Query, LetsALimitPickItsRowsBeforeThoseAboveItChoose) {
+  Sql("CREATE TABLE t WITH (key = id) AS SELECT i AS id, i * 7919 % 100003 AS v FROM range(100000) r(i)");
+  EXPECT_EQ(Sql("SELECT v FROM (FROM t LIMIT 5000) ORDER BY v DESC LIMIT 3"), "99984;99965;99946");
+  EXPECT_EQ(Sql("SELECT v FROM (FROM t LIMIT 10000 OFFSET 20000) ORDER BY v LIMIT 3"), "9;11;28");
+  for (const std::string picked :
+       {"FROM t LIMIT 100", "FROM t ORDER BY v LIMIT 100", "SELECT DISTINCT ON (id % 9) * FROM t ORDER BY id"})
+    EXPECT_EQ(Sql("SELECT count(*) FROM (" + picked + ") JOIN (SELECT 500::BIGINT AS a FROM range(2)) ON id = a"), "0")
+        << picked;
+}
+
 TEST_F(Query, IsNotFailedByADeadRow) {
   Sql("CREATE TABLE t WITH (key = id) AS SELECT i AS id, if(i = 7, 'x', i::TEXT) AS s FROM range(2000) r(i)");
   Sql("DELETE FROM t WHERE id = 7");

@@ -190,11 +190,21 @@ TEST_F(Statements, ReachNothingOutsideTheLake) {
   }
   EXPECT_THAT(Try("DROP TABLE link"), FailsWith(ErrorKind::kInvalidInput, "link"));
   EXPECT_THAT(Try("DROP VIEW t"), FailsWith(ErrorKind::kInvalidInput, "is a table"));
+  fs::rename(folder_ / "outside", lake_ + "/t/inner");
+  for (const char* sql : {"DROP TABLE t", "CREATE OR REPLACE TABLE t (a INT)"})
+    EXPECT_THAT(Try(sql), FailsWith(ErrorKind::kInvalidInput, "t/inner"));
+  fs::rename(lake_ + "/t/inner", folder_ / "outside");
   Sql("DROP TABLE t; DROP TABLE IF EXISTS t");
   EXPECT_TRUE(Table::Open(folder_ / "outside").ok());
   EXPECT_TRUE(fs::exists(lake_ + "/notes/kept"));
   EXPECT_EQ(std::distance(fs::directory_iterator(lake_), {}), 2);
   EXPECT_THAT(Connection::Open(folder_ / "outside"), FailsWith(ErrorKind::kInvalidInput, "is a table"));
+}
+
+TEST_F(Statements, TakeANameUnderWhichOnlyALockIsLeft) {
+  fs::create_directories(lake_ + "/u/_lechwe");
+  ASSERT_TRUE(std::ofstream(lake_ + "/u/_lechwe/writers.lock").good());
+  EXPECT_EQ(Sql("CREATE TABLE u AS SELECT 1 AS a; FROM u"), "1");
 }
 
 TEST_F(Statements, AHandleOnADroppedTableWritesNothing) {

@@ -1,3 +1,5 @@
+#include <sys/stat.h>
+
 #include <random>
 #include <thread>
 
@@ -108,6 +110,19 @@ TEST_P(Transactions, OfManyStatementsAgreeWithDuckDb) {
   }
   Sql("COMMIT");
   EXPECT_EQ(Other("FROM t ORDER BY id"), Sql("FROM model ORDER BY id"));
+}
+
+TEST_P(Transactions, OfOneStatementAreNotRedoneOnAPipeThatTheyHaveDrained) {
+  const std::string pipe = folder_ / "pipe";
+  ASSERT_EQ(mkfifo(pipe.c_str(), S_IRWXU), 0);
+  const std::jthread writer([&] {
+    std::ofstream out(pipe);  // Waits for the statement, which has its snapshot by then.
+    Other("UPDATE t SET n = 1 WHERE id = 5");
+    out << "5\n";
+  });
+  EXPECT_THAT(Try("UPDATE t SET n = 2 FROM read_csv('" + pipe +
+                  "', columns = {k: 'INT'}, auto_detect = false, header = false) WHERE id = k"),
+              FailsWith(ErrorKind::kConflict, "pipe"));
 }
 
 TEST_P(Transactions, OfOneStatementAreRedoneUntilTheyWin) {

@@ -4,6 +4,8 @@
 #include <duckdb/catalog/entry_lookup_info.hpp>
 #include <duckdb/catalog/similar_catalog_entry.hpp>
 #include <duckdb/common/types/timestamp.hpp>
+#include <duckdb/parser/parsed_data/alter_table_info.hpp>
+#include <duckdb/parser/parsed_data/create_index_info.hpp>
 #include <duckdb/parser/parsed_data/create_schema_info.hpp>
 #include <duckdb/parser/parsed_data/drop_info.hpp>
 #include <duckdb/planner/logical_operator.hpp>
@@ -40,6 +42,8 @@ OpenOptions PastOf(duckdb::ClientContext& context, const duckdb::BoundAtClause& 
     return {.version = value.GetValue<int64_t>()};
   }
   const auto micros = value.CastAs(context, duckdb::LogicalType::TIMESTAMP_TZ).GetValueUnsafe<int64_t>();
+  if (!duckdb::Timestamp::IsFinite(duckdb::timestamp_t(micros)))
+    Throw(InvalidInput("AT needs a time, not {}", value.ToString()));
   return {.as_of_millis = std::chrono::floor<std::chrono::milliseconds>(std::chrono::microseconds(micros)).count()};
 }
 
@@ -83,7 +87,8 @@ class LakeSchema final : public duckdb::SchemaCatalogEntry {
   void Scan(CatalogType /*wanted*/, const std::function<void(CatalogEntry&)>& /*visit*/) override {}
 
   Entry CreateTable(CatalogTransaction transaction, duckdb::BoundCreateTableInfo& info) override {
-    if (const auto table = NewTable::Begin(transaction.GetContext(), lake_, info)) table->Publish();
+    if (const auto table = NewTable::Begin(transaction.GetContext(), lake_, info))
+      table->Publish(transaction.GetContext());
     return nullptr;
   }
 
@@ -97,6 +102,7 @@ class LakeSchema final : public duckdb::SchemaCatalogEntry {
     const TableEntry& table = *LakeTransaction::Of(context, lake_).Find(context, info.name);
     lake_.ForgetEntry(table.name);
     OrThrow(lake_.folder().Drop({table.name, table.table()}));
+    NoteEffect(context);
   }
 
   // NOLINTBEGIN(readability-named-parameter)
@@ -183,6 +189,13 @@ Entry LakeCatalog::CreateSchema(CatalogTransaction /*transaction*/, duckdb::Crea
 }
 
 void LakeCatalog::DropSchema(Context& /*context*/, duckdb::DropInfo& /*info*/) { OnlyTables("schemas"); }
+
+duckdb::unique_ptr<duckdb::LogicalOperator> LakeCatalog::BindAlterAddIndex(
+    duckdb::Binder& /*binder*/, duckdb::TableCatalogEntry& /*table*/,
+    duckdb::unique_ptr<duckdb::LogicalOperator> /*plan*/, duckdb::unique_ptr<duckdb::CreateIndexInfo> /*index*/,
+    duckdb::unique_ptr<duckdb::AlterTableInfo> /*change*/) {
+  Throw(Error(ErrorKind::kUnsupported, "ALTER TABLE cannot add a key; `adopt` gives one to a table that has none"));
+}
 
 duckdb::unique_ptr<duckdb::LogicalOperator> LakeCatalog::BindCreateIndex(
     duckdb::Binder& /*binder*/, duckdb::CreateStatement& /*statement*/, duckdb::TableCatalogEntry& /*table*/,

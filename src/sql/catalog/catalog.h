@@ -48,6 +48,9 @@ class LakeCatalog final : public duckdb::Catalog {
   duckdb::unique_ptr<duckdb::LogicalOperator> BindCreateIndex(
       duckdb::Binder& binder, duckdb::CreateStatement& statement, duckdb::TableCatalogEntry& table,
       duckdb::unique_ptr<duckdb::LogicalOperator> plan) override;
+  duckdb::unique_ptr<duckdb::LogicalOperator> BindAlterAddIndex(
+      duckdb::Binder& binder, duckdb::TableCatalogEntry& table, duckdb::unique_ptr<duckdb::LogicalOperator> plan,
+      duckdb::unique_ptr<duckdb::CreateIndexInfo> index, duckdb::unique_ptr<duckdb::AlterTableInfo> change) override;
 
   // In write/plan.cc.
   Operator& PlanCreateTableAs(Context& context, Planner& planner, duckdb::LogicalCreateTable& op,

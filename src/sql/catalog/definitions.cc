@@ -230,8 +230,11 @@ class Alter {
       if (order.type == duckdb::OrderType::DESCENDING) Unsupported("rows are sorted in ascending order only");
       columns.push_back(ColumnOrTransform(*order.expression));
     }
-    if (columns.empty()) return change_.unset.push_back(kClusterBy);
-    change_.set[kClusterBy] = fmt::to_string(fmt::join(columns, ","));
+    if (columns.empty()) {
+      change_.unset.emplace_back(kClusterBy);
+    } else {
+      change_.set[kClusterBy] = fmt::to_string(fmt::join(columns, ","));
+    }
   }
 
   // The parser has put the name in lower case.
@@ -294,11 +297,12 @@ std::unique_ptr<NewTable> NewTable::Begin(ClientContext& context, LakeCatalog& l
   return std::make_unique<NewTable>(lake, table.table, std::move(staged), replaces, may_exist);
 }
 
-void NewTable::Publish() const {
+void NewTable::Publish(ClientContext& context) const {
   const Status published = lake.folder().Publish(*staged, replaces);
   // Another connection may have made it meanwhile.
   if (may_exist && Is(published, ErrorKind::kAlreadyExists) && OrThrow(lake.folder().Find(name))) return;
   OrThrow(published);
+  NoteEffect(context);
 }
 
 void AlterBySql(ClientContext& context, LakeCatalog& lake, duckdb::AlterInfo& info) {
@@ -306,9 +310,13 @@ void AlterBySql(ClientContext& context, LakeCatalog& lake, duckdb::AlterInfo& in
   if (info.type != duckdb::AlterType::ALTER_TABLE) Unsupported("a lake's tables take no comments, and are no views");
   const TableEntry& table = *LakeTransaction::Of(context, lake).Find(context, info.name);
   const auto& change = info.Cast<duckdb::AlterTableInfo>();
-  if (change.alter_table_type != AlterTableType::RENAME_TABLE) return Alter(context, table).Run(change);
-  lake.ForgetEntry(table.name);
-  OrThrow(lake.folder().Rename({table.name, table.table()}, change.Cast<duckdb::RenameTableInfo>().new_table_name));
+  if (change.alter_table_type == AlterTableType::RENAME_TABLE) {
+    lake.ForgetEntry(table.name);
+    OrThrow(lake.folder().Rename({table.name, table.table()}, change.Cast<duckdb::RenameTableInfo>().new_table_name));
+  } else {
+    Alter(context, table).Run(change);
+  }
+  NoteEffect(context);
 }
 
 }  // namespace lechwe

@@ -24,7 +24,7 @@ struct NewTable {
   // Null if the table exists and the statement allows that, unless `always`.
   static std::unique_ptr<NewTable> Begin(duckdb::ClientContext& context, LakeCatalog& lake,
                                          duckdb::BoundCreateTableInfo& info, bool always = false);
-  void Publish() const;
+  void Publish(duckdb::ClientContext& context) const;
 
   LakeCatalog& lake;
   std::string name;

@@ -110,7 +110,7 @@ Status LakeTransaction::Commit(duckdb::ClientContext& context) {
   Contest& contest = Contest::Of(context);
   const Result<WriteReport> report =
       On(*changed_).Commit(UntilInterrupted(context), contest.held == changed_->table().get());
-  if (Is(report.status(), ErrorKind::kConflict)) contest.lost = changed_->table();
+  if (Is(report.status(), ErrorKind::kConflict)) contest.attempt.lost = changed_->table();
   return report.status();
 }
 

@@ -21,7 +21,12 @@ class TableEntry;
 struct Contest final : duckdb::ClientContextState {
   static Contest& Of(duckdb::ClientContext& context);
 
-  std::shared_ptr<Table> lost;  // Set by a commit that met a conflict there.
+  // What the statement that is running has come to.
+  struct Attempt {
+    std::shared_ptr<Table> lost;  // Set by a commit that met a conflict there.
+    bool read_pipe = false;       // Which a second run would find empty.
+    bool took_effect = false;     // In a way that its failure does not undo.
+  } attempt;
   const Table* held = nullptr;  // The connection holds its other writers back.
 };
 
@@ -29,6 +34,8 @@ struct Contest final : duckdb::ClientContextState {
 Transaction::GoOn UntilInterrupted(duckdb::ClientContext& context);
 // For what takes effect at once, and so cannot be rolled back. Throws inside BEGIN and COMMIT.
 void RequireLoneStatement(duckdb::ClientContext& context, std::string_view what);
+// Once that has happened.
+inline void NoteEffect(duckdb::ClientContext& context) { Contest::Of(context).attempt.took_effect = true; }
 
 // Any number of threads may share one. Throws as DuckDB does.
 class LakeTransaction final : public duckdb::Transaction {

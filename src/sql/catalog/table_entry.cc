@@ -161,8 +161,10 @@ duckdb::TableStorageInfo TableEntry::GetStorageInfo(duckdb::ClientContext& conte
 }
 
 duckdb::DataTable& TableEntry::GetStorage() {
-  Throw(Error(ErrorKind::kUnsupported, "that statement is only for DuckDB's own tables, and {} is Lechwe's",
-              Quote(name)));
+  Throw(
+      Error(ErrorKind::kUnsupported,
+            "that statement is only for DuckDB's own tables, and {} is Lechwe's; to remove its old files, CALL vacuum",
+            Quote(name)));
 }
 
 duckdb::virtual_column_map_t TableEntry::GetVirtualColumns() const {

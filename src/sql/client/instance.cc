@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <duckdb/common/file_opener.hpp>
 #include <duckdb/common/virtual_file_system.hpp>
 #include <duckdb/main/config.hpp>
 #include <duckdb/main/connection.hpp>
@@ -29,17 +30,25 @@ constexpr int64_t kBytesPerThread = 64 << 20;
 int64_t MemoryLimit() { return std::max(MemoryBudget() - CacheBudget(), 2 * kBytesPerThread); }
 size_t Threads() { return std::min<size_t>(Cores(), MemoryLimit() / kBytesPerThread); }
 
-// DuckDB makes its folder only when it first spills, and removes it, but would let everyone read it.
-class PrivateSpills final : public duckdb::VirtualFileSystem {
+class WatchedFiles final : public duckdb::VirtualFileSystem {
  public:
-  explicit PrivateSpills(std::string folder) : folder_(std::move(folder)) {}
+  explicit WatchedFiles(std::string folder) : folder_(std::move(folder)) {}
 
+  // DuckDB makes its folder only when it first spills, and removes it, but would let everyone read it.
   void CreateDirectory(const std::string& path, duckdb::optional_ptr<duckdb::FileOpener> opener) override {
     if (path != folder_) {
       VirtualFileSystem::CreateDirectory(path, opener);
     } else if (mkdir(path.c_str(), S_IRWXU) != 0) {
       Throw(Error(ErrorKind::kIo, "cannot create {}: {}", path, std::generic_category().message(errno)));
     }
+  }
+
+ protected:
+  duckdb::unique_ptr<duckdb::FileHandle> OpenFileExtended(const duckdb::OpenFileInfo& file, duckdb::FileOpenFlags flags,
+                                                          duckdb::optional_ptr<duckdb::FileOpener> opener) override {
+    auto context = duckdb::FileOpener::TryGetClientContext(opener);
+    if (std::error_code ignored; context && std::filesystem::is_other(file.path, ignored)) NotePipe(*context);
+    return VirtualFileSystem::OpenFileExtended(file, flags, opener);
   }
 
  private:
@@ -56,7 +65,7 @@ Instance::Instance(const std::optional<std::string>& lake, const void* owner)
   config.options.maximum_memory = MemoryLimit();
   config.options.maximum_threads = Threads();
   config.options.temporary_directory = spill_folder_;
-  config.file_system = duckdb::make_uniq<PrivateSpills>(spill_folder_);
+  config.file_system = duckdb::make_uniq<WatchedFiles>(spill_folder_);
   for (const char* option :
        {"autoinstall_known_extensions", "autoload_known_extensions", "allow_community_extensions"}) {
     config.SetOptionByName(option, duckdb::Value::BOOLEAN(false));

@@ -118,14 +118,15 @@ void JoinKeys::Note(duckdb::ClientContext& context, duckdb::DataChunk& keys) {
   builder.Append(whole);
   auto batch = builder.Finish();
   if (!batch) return;
-  if ((bytes_ += arrow::util::TotalBufferSize(*batch)) > MemoryBudget() / 32) room_ = -1;
+  bytes_ += arrow::util::TotalBufferSize(*batch);
+  if (bytes_ > MemoryBudget() / 32) room_ = -1;
   const std::scoped_lock lock(mutex_);
   batches_.push_back(std::move(batch));
 }
 
-std::optional<FoundRows> JoinKeys::Find(const TableView& view) {
+Result<std::optional<FoundRows>> JoinKeys::Find(const TableView& view) {
   const std::scoped_lock lock(mutex_);
-  if (room_ >= 0) return OrThrow(FindKeys(view, batches_));
+  if (room_ >= 0) return FindKeys(view, batches_);
   batches_.clear();
   return std::nullopt;
 }

@@ -30,7 +30,7 @@ class JoinKeys {
   // Has a vector for each key column.
   void Note(duckdb::ClientContext& context, duckdb::DataChunk& keys);
   // None if there were too many.
-  std::optional<FoundRows> Find(const TableView& view);
+  Result<std::optional<FoundRows>> Find(const TableView& view);
 
  private:
   std::shared_ptr<arrow::Schema> key_;

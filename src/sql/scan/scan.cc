@@ -16,6 +16,7 @@
 #include "sql/errors.h"
 #include "sql/scan/join_keys.h"
 #include "sql/scan/scanner.h"
+#include "table/upkeep/pinned.h"
 
 namespace lechwe {
 namespace {
@@ -49,6 +50,14 @@ Predicate PredicateOf(ClientContext& context, const SharedScan& scan) {
   return all.children.empty() ? Predicate() : all;
 }
 
+std::optional<FoundRows> FindThroughIndex(const ScanBinding& binding, const Predicate& predicate) {
+  Result<std::optional<FoundRows>> found = binding.join_keys ? binding.join_keys->Find(*binding.view) : std::nullopt;
+  if (found.ok() && !*found) found = FindByPredicate(*binding.view, predicate);
+  // Another engine's file that has NULL for a key cannot be indexed, but can be scanned.
+  if (Is(found.status(), ErrorKind::kCorrupt) && MayHaveDuplicates(*binding.view)) return std::nullopt;
+  return OrThrow(std::move(found));
+}
+
 duckdb::unique_ptr<duckdb::GlobalTableFunctionState> Start(ClientContext& context,
                                                            duckdb::TableFunctionInitInput& input) {
   const auto& binding = input.bind_data->Cast<ScanBinding>();
@@ -69,8 +78,7 @@ duckdb::unique_ptr<duckdb::GlobalTableFunctionState> Start(ClientContext& contex
   }
 
   const Predicate predicate = PredicateOf(context, *scan);
-  if (binding.join_keys) scan->found = binding.join_keys->Find(view);
-  if (!scan->found) scan->found = OrThrow(FindByPredicate(view, predicate));
+  scan->found = FindThroughIndex(binding, predicate);
   if (scan->found) {
     scan->pieces = std::make_unique<Pieces>(Pieces::OfFound(*scan->found));
     return scan;

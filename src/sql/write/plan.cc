@@ -189,7 +189,7 @@ Operator& LakeCatalog::PlanCreateTableAs(Context& context, Planner& planner, duc
     OrThrow(creation->transaction->Add(std::move(ended.statement), /*last=*/true, go_on));
     OrThrow(creation->table->staged->Reword(creation->transaction->Commit(go_on, false).status()));
     creation->transaction.reset();
-    creation->table->Publish();
+    creation->table->Publish(client);
     creation->table.reset();
   };
 

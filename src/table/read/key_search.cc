@@ -6,11 +6,13 @@
 #include <hwy/contrib/sort/vqsort.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <limits>
 #include <utility>
 
 #include "index/sort.h"
+#include "table/upkeep/live_rows.h"
 #include "table/upkeep/pinned.h"
 
 namespace lechwe {
@@ -142,6 +144,19 @@ Result<FoundRows> FindKeys(const TableView& view, const arrow::RecordBatchVector
     arrow::ArrayVector chunks;
     for (const auto& batch : keys) chunks.push_back(batch->column(part));
     ARROW_ASSIGN_OR_RAISE(found.keys.emplace_back(), Gather(chunks[0]->type(), chunks, sources));
+  }
+  return found;
+}
+
+Result<KeyRows> FindKeysOf(const TableView& source, std::span<const RowAddress> rows, const TableView& view) {
+  ARROW_ASSIGN_OR_RAISE(const Keys keys, ReadKeys(source, rows));
+  const std::array batches{keys.view()};
+  ARROW_ASSIGN_OR_RAISE(const Vec<RowRef> sorted, SortKeys(batches));
+  KeyStates states(view.definition(), sorted.size());
+  ARROW_RETURN_NOT_OK(view.keys->FindAll(GatherKeys(batches, sorted).view(), states));
+  KeyRows found{.duplicates = states.duplicates()};
+  for (size_t i = 0; i < sorted.size(); ++i) {
+    if (states.address(i).segment != KeyStates::kAbsent) found.winners.push_back(states.address(i));
   }
   return found;
 }

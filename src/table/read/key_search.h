@@ -19,6 +19,13 @@ struct FoundRows {
 // The rows that have the keys, which may repeat. Each batch has the key columns, without NULL.
 Result<FoundRows> FindKeys(const TableView& view, const arrow::RecordBatchVector& keys);
 
+struct KeyRows {
+  Vec<RowAddress> winners;  // For each key that has a live row.
+  Vec<RowAddress> duplicates;
+};
+// The rows in `view` of the keys that some rows of `source` have.
+Result<KeyRows> FindKeysOf(const TableView& source, std::span<const RowAddress> rows, const TableView& view);
+
 // Every row that may satisfy the predicate. None unless it allows only a list of keys, or a short range of them.
 Result<std::optional<FoundRows>> FindByPredicate(const TableView& view, const Predicate& predicate);
 

@@ -5,15 +5,14 @@
 #include <arrow/record_batch.h>
 
 #include <algorithm>
-#include <array>
 #include <string_view>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "base/memory.h"
-#include "index/sort.h"
 #include "table/history/row_hash.h"
 #include "table/read/get.h"
+#include "table/read/key_search.h"
 #include "table/upkeep/live_rows.h"
 #include "table/write/command.h"
 
@@ -55,17 +54,9 @@ class Search {
   }
 
   Status LookUnderKeys(std::span<const RowAddress> moved) {
-    ARROW_ASSIGN_OR_RAISE(const Keys keys, ReadKeys(before_, moved));
-    const std::array batches{keys.view()};
-    ARROW_ASSIGN_OR_RAISE(const Vec<RowRef> sorted, SortKeys(batches));
-    KeyStates states(now_.definition(), sorted.size());
-    ARROW_RETURN_NOT_OK(now_.keys->FindAll(GatherKeys(batches, sorted).view(), states));
-    Vec<RowAddress> candidates = states.duplicates();
-    for (size_t i = 0; i < sorted.size(); ++i) {
-      if (states.address(i).segment == KeyStates::kAbsent) return RowChanged(now_);
-      candidates.push_back(states.address(i));
-    }
-    return Consider(candidates);
+    ARROW_ASSIGN_OR_RAISE(const KeyRows found, FindKeysOf(before_, moved, now_));
+    ARROW_RETURN_NOT_OK(Consider(found.winners));
+    return Consider(found.duplicates);
   }
 
   Status LookInNewFiles() {

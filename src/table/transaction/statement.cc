@@ -5,6 +5,18 @@
 
 namespace lechwe {
 
+Status InBatches(const Bitmaps& rows, const std::function<Status(std::span<const RowAddress>)>& take) {
+  constexpr size_t kRowsAtOnce = 256 << 10;
+  Vec<RowAddress> batch;
+  for (const auto& [segment, bitmap] : rows) {
+    for (const uint32_t row : bitmap) {
+      batch.push_back({row, segment});
+      if (batch.size() == kRowsAtOnce) ARROW_RETURN_NOT_OK(take(std::exchange(batch, {})));
+    }
+  }
+  return batch.empty() ? Status::OK() : take(batch);
+}
+
 size_t Statement::Take(std::span<const RowAddress> rows, uint32_t* taken, bool dies) {
   const std::scoped_lock lock(mutex_);
   Bitmaps& own = dies ? deleted_ : updated_;

@@ -4,6 +4,7 @@
 #include <arrow/type_fwd.h>
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -16,6 +17,9 @@
 #include "table/write/spool.h"
 
 namespace lechwe {
+
+// Passes on the addresses of the rows, ascending, a few megabytes at a time.
+Status InBatches(const Bitmaps& rows, const std::function<Status(std::span<const RowAddress>)>& take);
 
 // Any number of threads may share one. Rows are named by their address in the transaction's view.
 class Statement {

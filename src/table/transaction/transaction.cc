@@ -5,6 +5,7 @@
 #include <arrow/scalar.h>
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "base/memory.h"
@@ -13,7 +14,9 @@
 #include "table/read/scan.h"
 #include "table/realtime/flush.h"
 #include "table/transaction/follow_rows.h"
+#include "table/transaction/shared_keys.h"
 #include "table/upkeep/live_rows.h"
+#include "table/upkeep/pinned.h"
 #include "table/write/checks.h"
 #include "table/write/command.h"
 #include "table/write/draft.h"
@@ -26,7 +29,7 @@ namespace {
 // A layer up to this size stays in memory, and may be rehearsed again with the statements after it.
 constexpr int64_t kSmallLayerRows = 16 << 10;
 constexpr int64_t kSmallLayerBytes = 4 << 20;
-constexpr size_t kKeysAtOnce = 128 << 10;
+constexpr int64_t kMostLayers = 32;
 
 class SpooledRows final : public RowSource {
  public:
@@ -39,7 +42,7 @@ class SpooledRows final : public RowSource {
     const auto [number, marked] = batches_[next_++];
     ARROW_ASSIGN_OR_RAISE(InputBatch batch, spool_.At(number));
     batch.origin.first_row = rows_ + 1;
-    rows_ += batch.rows->num_rows();
+    rows_ += marked ? 0 : batch.rows->num_rows();
     if (!marked) return batch;
     ARROW_ASSIGN_OR_RAISE(const auto op, arrow::MakeArrayFromScalar(arrow::StringScalar("d"), batch.rows->num_rows()));
     ARROW_ASSIGN_OR_RAISE(batch.rows, batch.rows->AddColumn(batch.rows->num_columns(), kReplayedOpColumn, op));
@@ -105,10 +108,17 @@ Result<std::unique_ptr<Statement>> Transaction::NewStatement() {
 Status Transaction::Add(std::unique_ptr<Statement> statement, bool last, const GoOn& go_on) {
   if (statement->deleted_rows_ + statement->updated_rows_ + statement->inserted_rows_ == 0) return Status::OK();
   std::ranges::sort(statement->inserts_);
+  const bool alone = last && statements_.empty();
+  if (MayHaveDuplicates(*view()) && !(alone && statement->updated_rows_ + statement->inserted_rows_ == 0)) {
+    ARROW_RETURN_NOT_OK(RefuseSharedKeys(*view(), statement->deleted_));
+    ARROW_RETURN_NOT_OK(RefuseSharedKeys(*view(), statement->updated_));
+  }
   statements_.push_back(std::move(statement));
-  if (last && statements_.size() == 1) return Status::OK();
+  if (alone) return Status::OK();
   Status rehearsed = Catching([&] { return Rehearse(go_on); });
   if (!rehearsed.ok()) statements_.pop_back();
+  // The layers serve as they are if this fails.
+  if (rehearsed.ok() && !keyed()) std::ignore = Catching([&] { return Flatten(go_on); });
   return rehearsed;
 }
 
@@ -147,23 +157,14 @@ Command Transaction::CommandOf(Statements statements) const {
 }
 
 Status Transaction::ReadDeletedKeys(Statement& statement, const TableView& view) {
-  Vec<RowAddress> addresses;
-  const auto spool_keys = [&]() -> Status {
-    for (std::span<const RowAddress> rest = addresses; !rest.empty();) {
+  return InBatches(statement.deleted_, [&](std::span<const RowAddress> rest) -> Status {
+    while (!rest.empty()) {
       ARROW_ASSIGN_OR_RAISE(auto keys, TakeBatch(view, view.definition().key, rest));
       statement.deletes_.push_back(spool_->size());
       ARROW_RETURN_NOT_OK(spool_->Add({std::move(keys)}));
     }
-    addresses.clear();
     return Status::OK();
-  };
-  for (const auto& [segment, rows] : statement.deleted_) {
-    for (const uint32_t row : rows) {
-      addresses.push_back({row, segment});
-      if (addresses.size() == kKeysAtOnce) ARROW_RETURN_NOT_OK(spool_keys());
-    }
-  }
-  return spool_keys();
+  });
 }
 
 // Deletes come first, so that a statement can give a row the key that it takes from another.
@@ -237,20 +238,40 @@ Status Transaction::Rehearse(const GoOn& go_on) {
   return Status::OK();
 }
 
+Result<std::shared_ptr<arrow::RecordBatchReader>> Transaction::OwnRows() const {
+  const std::vector<Segment>& segments = view()->snapshot->segments;
+  const auto first = segments.begin() + std::ssize(start_->snapshot->segments);
+  return ScanRows(std::make_shared<const TableView>(ViewOfSegments(*view(), {first, segments.end()})), {});
+}
+
+Status Transaction::Flatten(const GoOn& go_on) {
+  int64_t rows = 0;
+  for (const Segment& segment : std::span(view()->snapshot->segments).subspan(start_->snapshot->segments.size()))
+    rows += segment.live_rows();
+  if (std::ssize(layers_) < kMostLayers + rows / kSmallLayerRows) return Status::OK();
+  Layer layer{.end = statements_.size(), .mergeable = false};
+  ARROW_ASSIGN_OR_RAISE(auto own, OwnRows());
+  ARROW_RETURN_NOT_OK(Apply(layer.draft, start_, Rows(std::move(own)).source(), WriteKind::kInsert, {}, go_on));
+  ARROW_ASSIGN_OR_RAISE(const Bitmaps changed, ChangedRows());
+  ARROW_RETURN_NOT_OK(layer.draft->DeleteRows(changed));
+  ARROW_ASSIGN_OR_RAISE(layer.view, layer.draft->View());
+  layers_.clear();
+  layers_.push_back(std::move(layer));
+  return Status::OK();
+}
+
 Result<WriteReport> Transaction::Write(Command& command, const GoOn& go_on) {
   const bool only_deletes = statements_.size() == 1 && command.operation == Operation::kDelete;
+  // Many rows need no keys to die, and another engine's may not have one of their own.
   command.deletes_by_address =
-      command.follow_rows && (!keyed() || (only_deletes && statements_[0]->deleted_rows_ > SmallWrite::kMaxRows));
+      command.follow_rows && (!keyed() || (only_deletes && (statements_[0]->deleted_rows_ > SmallWrite::kMaxRows ||
+                                                            MayHaveDuplicates(*start_))));
   if (layers_.empty() && !command.deletes_by_address) ARROW_RETURN_NOT_OK(ReadDeletedKeys(*statements_[0], *start_));
   const WriteKind kind = KindOf(command);
+  std::shared_ptr<arrow::RecordBatchReader> own;
   Rows rows = RowsOf(command.deletes_by_address && keyed() ? Statements() : statements_, kind);
-  if (!keyed() && !layers_.empty()) {
-    const std::vector<Segment>& segments = view()->snapshot->segments;
-    const TableView own =
-        ViewOfSegments(*view(), {segments.begin() + std::ssize(start_->snapshot->segments), segments.end()});
-    ARROW_ASSIGN_OR_RAISE(auto reader, ScanRows(std::make_shared<const TableView>(own), {}));
-    rows = Rows(std::move(reader));
-  }
+  if (!keyed() && !layers_.empty()) ARROW_RETURN_NOT_OK(OwnRows().Value(&own));
+  if (own) rows = Rows(own);
   return table_->Writing([&](Table::Handle& handle) {
     return WriteRows(handle.live, handle.log, kind, rows.source(), OptionsOf(start_->definition(), kind, go_on),
                      &command);
@@ -277,13 +298,11 @@ Result<WriteReport> Transaction::Commit(const GoOn& go_on, bool writers_held) {
   // A large write is applied before it looks at the rows, and may trip over another writer's change first.
   if (const Status followed = follow_rows(nullptr).status(); Is(followed, ErrorKind::kConflict)) return followed;
   if (!duplicate) return report;
-  if (layers_.empty()) {
-    ARROW_ASSIGN_OR_RAISE(const bool unchanged,
-                          table_->OnNewest([&](const ViewPtr& now) { return Result<bool>(now == start_); }));
-    if (unchanged && command.replaced == 0) return report;
+  ARROW_ASSIGN_OR_RAISE(const bool unchanged,
+                        table_->OnNewest([&](const ViewPtr& now) { return Result<bool>(now == start_); }));
+  if (layers_.empty() && !(unchanged && command.replaced == 0))
     ARROW_RETURN_NOT_OK(Catching([&] { return NameDuplicate(start_, go_on); }));
-  }
-  return Conflict(*start_->storage, "inserted one of the same keys");
+  return unchanged ? report : Conflict(*start_->storage, "inserted one of the same keys");
 }
 
 }  // namespace lechwe

@@ -73,6 +73,10 @@ class Transaction {
   // The rows of start_ that the statements delete or update.
   Result<Bitmaps> ChangedRows() const;
   Status Rehearse(const GoOn& go_on);
+  // The live rows that the rehearsals have added.
+  Result<std::shared_ptr<arrow::RecordBatchReader>> OwnRows() const;
+  // Without a key, layers cannot be rehearsed again. Once they are many, their outcome takes their place.
+  Status Flatten(const GoOn& go_on);
   Status Apply(std::unique_ptr<Draft>& draft, const ViewPtr& base, RowSource& rows, WriteKind kind,
                const Command& command, const GoOn& go_on);
   Status NameDuplicate(const ViewPtr& base, const GoOn& go_on);
