@@ -168,7 +168,8 @@ Result<std::optional<FoundRows>> FindByPredicate(const TableView& view, const Pr
   size_t count = 1;
   for (const int column : view.definition().key) {
     std::optional<Values> listed = ListedValues(predicate, column);
-    if (!listed || (count *= listed->size()) > kMostListedKeys) return FindRange(view, predicate, std::move(prefix));
+    count *= listed ? listed->size() : 1;
+    if (!listed || count > kMostListedKeys) return FindRange(view, predicate, std::move(prefix));
     if (count == 1) prefix.push_back(listed->front());
     lists.push_back(*std::move(listed));
   }
