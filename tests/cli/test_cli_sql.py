@@ -21,6 +21,12 @@ def test_each_statement_prints_its_rows_and_writes_print_none(cli):
     assert cli("sql", "-c", text) == "s\n3\nx\n;\n"
 
 
+def test_sql_changes_the_tables_that_the_other_commands_see(cli, orders):
+    cli("sql", ".", "-c", "update t set a = b || a where id = 2; delete from t where id = 1")
+    assert cli.rows() == [(2, 1, "qp", "q")]
+    assert "key" in cli("sql", ".", "-c", "insert into t (id, ts) values (2, 5)", code=1)
+
+
 def test_statements_come_from_standard_input(cli):
     assert cli("sql", "--json", stdin="-- a note; of two parts\nselect\n 'a;\nb' as x;\nselect 2 y") == (
         '{"x":"a;\\nb"}\n{"y":2}\n'
@@ -202,8 +208,8 @@ def test_ctrl_c_at_the_prompt_drops_the_statement(start_shell):
 
 
 def test_tab_completes_keywords_tables_and_columns(start_shell):
-    shell = start_shell()
-    shell.enter("create temp table shipments as select 7 as weight_kg, 8 as weight_lb;")
+    shell = start_shell(".")
+    shell.enter("create table shipments as select 7 as weight_kg, 8 as weight_lb;")
     shell.type("SELE\t", until="CT")
     shell.type(" weig\t", until="ht")
     assert "weight_kg" in shell.type("_\t", until="weight_lb")

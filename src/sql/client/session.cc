@@ -273,7 +273,7 @@ Completions Session::Complete(const std::string& sql) {
   // DuckDB also offers words that are merely alike.
   Completions completions;
   for (const auto& row : *result) {
-    std::string word = row.GetValue<std::string>(0);
+    auto word = row.GetValue<std::string>(0);
     duckdb::StringUtil::RTrim(word);
     const size_t start = std::min<size_t>(row.GetValue<int64_t>(1), sql.size());
     const std::string typed = sql.substr(start);
