@@ -42,6 +42,8 @@ class Twins:
     def __init__(self, lake, seed, shape):
         self.lake = lake
         self.ours, self.native = lechwe.connect(lake), lechwe.connect()
+        # With it, ORDER BY and LIMIT can lose rows of a native table that has had deletes.
+        self.native.sql("set disabled_optimizers = 'row_group_pruner'")
         self.random = Random(seed)
         self.sql = RandomSql(self.random, shape, ids=[40, 600, 12_000][seed % 3])
         self.versions = {}  # The checksum of each that has today's columns.
