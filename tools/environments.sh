@@ -63,9 +63,13 @@ install_conda() {
   PYTHONPATH=$rattler/packages python3 "$root/tools/create_environment.py" "$1" "$cache/packages" "${pins[@]}"
 }
 
+need_licenses() {
+  install_once "$toolchain/share/licenses-by-package" "$toolchain/bin/python" -I "$root/tools/package/licenses.py" "$toolchain"
+}
+
 install_toolchain() {
   install_conda "$toolchain" environment.yml
-  "$toolchain/bin/python" -I "$root/tools/package/licenses.py" "$toolchain"
+  need_licenses
   "$toolchain/bin/python" -I "$root/tools/fetch_duckdb_headers.py" "${duckdb_source[@]}" \
     "$toolchain/include/duckdb-headers"
 }
@@ -114,6 +118,7 @@ need_spark() {
 # need_packaging PYTHON_VERSION
 need_packaging() {
   need_toolchain
+  need_licenses
   packaging=$cache/packaging-$1-$(conda_pins environment-package.yml | digest)
   install_once "$packaging" install_conda "$packaging" environment-package.yml "python=$1"
 }
