@@ -5,6 +5,7 @@
 #include <bit>
 #include <utility>
 
+#include "segment/keep_masked.h"
 #include "segment/stored_rows.h"
 #include "sql/errors.h"
 
@@ -80,14 +81,37 @@ void ColumnReader::Read(const Slice& slice, const Window& window, duckdb::Vector
       ids[i] = std::bit_cast<int64_t>(RowAddress{static_cast<uint32_t>(rows[i]), slice.segment});
   } else if (constant_) {
     out.Reference(*constant_);
-  } else if (flat_ && flat_->layout().physical == parquet::Type::BYTE_ARRAY) {
-    ReadText(*flat_, slice, rows, out);
   } else if (flat_) {
-    ReadNumbers(*flat_, rows, out);
+    ReadFlat(*flat_, slice, window, out);
   } else {
     if (!array_) array_ = Decode(slice);
     array_->Read(window.begin, window.span, out);
     if (window.chosen != nullptr) out.Slice(window.Selection(), rows.count);
+  }
+}
+
+void ColumnReader::ReadFlat(FlatColumn& flat, const Slice& slice, const Window& window, duckdb::Vector& out) {
+  const bool is_text = flat.layout().physical == parquet::Type::BYTE_ARRAY;
+  // Where most rows are wanted, it is quicker to copy all and close the gaps.
+  const bool whole = !window.mask.empty() && slice.listed.empty() && 2 * window.rows.count > window.span &&
+                     (is_text ? flat.directory()->dictionary.size() > 0 : flat.layout().value_bytes >= 4);
+  const RowList rows = whole ? RowList{window.rows.first, window.span} : window.rows;
+  is_text ? ReadText(flat, slice, rows, out) : ReadNumbers(flat, rows, out);
+  if (whole) KeepChosen(window, out);
+}
+
+void ColumnReader::KeepChosen(const Window& window, duckdb::Vector& values) const {
+  const bool is_own =
+      flat_ && values.GetVectorType() == duckdb::VectorType::FLAT_VECTOR && FlatVector::Validity(values).AllValid();
+  const size_t width = is_own ? duckdb::GetTypeIdSize(values.GetType().InternalType()) : 0;
+  if (flat_ && values.GetVectorType() == duckdb::VectorType::DICTIONARY_VECTOR) {
+    KeepMasked(duckdb::DictionaryVector::SelVector(values).data(), window.mask);
+  } else if (width == 4) {
+    KeepMasked(FlatVector::GetDataUnsafe<uint32_t>(values), window.mask);
+  } else if (width == 8) {
+    KeepMasked(FlatVector::GetDataUnsafe<uint64_t>(values), window.mask);
+  } else {
+    values.Slice(window.Selection(), window.rows.count);
   }
 }
 
@@ -127,7 +151,7 @@ void ColumnReader::ReadText(FlatColumn& flat, const Slice& slice, const RowList&
   const DictionaryCells& cells = flat.directory()->dictionary;
   const auto null_code = static_cast<uint32_t>(cells.size());
   auto* const strings = FlatVector::GetData<string_t>(out);
-  duckdb::SelectionVector selection(rows.count);
+  duckdb::SelectionVector selection((rows.count + 63) / 64 * 64);  // As KeepMasked needs.
   uint32_t* const entries = selection.data();
   const auto look_up = [&](size_t begin, size_t end) {
     if (begin < end) KeepFor(out, flat.directory());

@@ -29,6 +29,7 @@ struct Window {
   size_t begin = 0;  // Its place in the slice, and how many of those rows it spans.
   size_t span = 0;
   const uint32_t* chosen = nullptr;  // Counted from `begin`. Null for all of them.
+  std::span<const uint64_t> mask;    // Empty, or a bit for each of the span that says the same.
   RowList rows;                      // The same ones, as rows of the file.
 };
 
@@ -45,13 +46,13 @@ class ColumnReader {
   // In place of Open, when the values of the slice are at hand.
   void Give(const arrow::Array& values);
 
-  // Whether the numbers that it reads are the vector's own, to change.
-  bool copies() const { return !array_; }
-
   // Windows ascend. `out` has just been reset.
   void Read(const Slice& slice, const Window& window, duckdb::Vector& out);
+  // Leaves only the chosen rows in a vector that it filled with the whole span. The window must have a mask.
+  void KeepChosen(const Window& window, duckdb::Vector& values) const;
 
  private:
+  void ReadFlat(FlatColumn& flat, const Slice& slice, const Window& window, duckdb::Vector& out);
   template <typename Visit>
   void VisitPages(FlatColumn& flat, RowList rows, const Visit& visit);
   void ReadNumbers(FlatColumn& flat, const RowList& rows, duckdb::Vector& out);

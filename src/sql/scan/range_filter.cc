@@ -119,12 +119,4 @@ LECHWE_VECTORIZED size_t ListSetBits(std::span<const uint64_t> mask, size_t bits
   return count;
 }
 
-void KeepChosen(duckdb::Vector& values, std::span<const uint32_t> chosen) {
-  WithInteger(values.GetType(), [&]<typename T>(T) {
-    T* const data = duckdb::FlatVector::GetDataUnsafe<T>(values);
-    for (size_t i = 0; i < chosen.size(); ++i) data[i] = data[chosen[i]];
-  });
-  duckdb::FlatVector::Validity(values).Reset();
-}
-
 }  // namespace lechwe

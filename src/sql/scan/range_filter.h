@@ -33,7 +33,4 @@ class RangeFilter {
 // Gives how many of the first `bits` are set, and lists them. It may write eight places more.
 size_t ListSetBits(std::span<const uint64_t> mask, size_t bits, uint32_t* out);
 
-// Moves the `chosen` values of a flat vector of such a column to its front. None of them is NULL.
-void KeepChosen(duckdb::Vector& values, std::span<const uint32_t> chosen);
-
 }  // namespace lechwe

@@ -135,6 +135,7 @@ bool Scanner::NextWindow() {
   }
   window_.span = std::min<size_t>(STANDARD_VECTOR_SIZE, slice_.count - window_.begin);
   window_.chosen = nullptr;
+  window_.mask = {};
   ListRows(window_.span);
   filled_.assign(filled_.size(), false);
   slots_.Reset();
@@ -143,8 +144,8 @@ bool Scanner::NextWindow() {
 
 bool Scanner::ChooseRows() {
   if (!live_ && ranges_.empty()) return true;
-  std::array<uint64_t, STANDARD_VECTOR_SIZE / 64> mask;
-  mask.fill(~uint64_t{0});
+  const std::span mask = std::span(mask_).first((window_.span + 63) / 64);
+  std::ranges::fill(mask, ~uint64_t{0});
   if (live_) std::memcpy(mask.data(), live_->data() + window_.begin / 8, (window_.span + 7) / 8);
   for (auto range = ranges_.begin(); range != ranges_.end(); ++range) {
     ReadSlot(range->slot());
@@ -158,15 +159,10 @@ bool Scanner::ChooseRows() {
   count = ListSetBits(mask, window_.span, chosen_.data());
   if (count == window_.span || count == 0) return count > 0;
   window_.chosen = chosen_.data();
+  window_.mask = mask;
   ListRows(count);
   for (const RangeFilter& range : ranges_) {
-    const size_t slot = range.slot();
-    if (!IsStillNeeded(slot, filters_)) continue;
-    if (readers_[slot].copies()) {
-      KeepChosen(slots_.data[slot], std::span(chosen_).first(count));
-    } else {
-      slots_.data[slot].Slice(window_.Selection(), count);
-    }
+    if (IsStillNeeded(range.slot(), filters_)) readers_[range.slot()].KeepChosen(window_, slots_.data[range.slot()]);
   }
   return true;
 }
@@ -192,6 +188,7 @@ void Scanner::Narrow(const duckdb::SelectionVector& passed, size_t count) {
   } else {
     for (size_t i = 0; i < count; ++i) chosen_[i] = chosen_[places[i]];
   }
+  window_.mask = {};
   window_.chosen = chosen_.data();
   ListRows(count);
 }

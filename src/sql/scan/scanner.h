@@ -71,6 +71,7 @@ class Scanner final : public duckdb::LocalTableFunctionState {
   std::shared_ptr<arrow::Buffer> live_;  // A bit for each row of the slice. Null if all are.
 
   Window window_;
+  std::array<uint64_t, STANDARD_VECTOR_SIZE / 64> mask_{};
   std::array<uint32_t, STANDARD_VECTOR_SIZE + 8> chosen_{};
   std::array<uint32_t, STANDARD_VECTOR_SIZE> chosen_rows_{};
   duckdb::DataChunk slots_;
