@@ -119,7 +119,7 @@ Status CheckRulesAllow(const TableDefinition& table, const SchemaChange& change)
       if (change.kind == Kind::kDrop || change.kind == Kind::kRename) continue;
       return InvalidInput("{}: a generated column takes no other type, and no default", place);
     }
-    if (change.kind == Kind::kSetDefault) continue;
+    if (change.kind == Kind::kSetDefault || rule.follows_column) continue;
     const Result<Translation> translation = Translate(rule.sql, Dialect::kSpark, *table.schema, field);
     if (!translation.ok()) {
       return Error(ErrorKind::kUnsupported, "{}: {} may read it: {}", place, rule.name, translation.status().message());

@@ -203,6 +203,11 @@ std::vector<RuleText> ListRules(const TableDefinition& table) {
     add("generated column", table.schema->field(column)->name(), sql, column);
   for (const auto& [name, sql] : texts.checks) add("check", name, sql, -1);
   for (const auto& [field, sql] : texts.invariants) add("invariant of", field, sql, -1);
+  for (const auto& [column, most] : texts.lengths) {
+    const std::string& name = table.schema->field(column)->name();
+    add("length limit of", name, fmt::format("{0} IS NULL OR length({0}) <= {1}", SparkName(name), most), -1);
+    rules.back().follows_column = true;
+  }
   return rules;
 }
 

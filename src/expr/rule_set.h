@@ -17,7 +17,8 @@ namespace lechwe {
 struct RuleText {
   std::string name;  // For messages: "the check 'positive' (qty > 0)".
   std::string sql;
-  int generated = -1;  // The column, or negative for a check.
+  int generated = -1;           // The column, or negative for a check.
+  bool follows_column = false;  // Through a rename or a drop.
 };
 // The generated columns come first, since a check may read them.
 std::vector<RuleText> ListRules(const TableDefinition& table);

@@ -26,6 +26,7 @@ struct RuleTexts {
   std::map<std::string, std::string> checks;      // By name.
   std::map<int, std::string> generated;           // By column.
   std::map<std::string, std::string> invariants;  // The checks of early Delta tables, by the field that carries each.
+  std::map<int, int> lengths;  // By column: the most characters, where Spark has made it char(n) or varchar(n).
 };
 
 class RuleSet;

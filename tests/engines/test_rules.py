@@ -56,6 +56,19 @@ def test_an_invariant_of_an_early_table_is_a_check(tmp_path):
         table.insert({"n": 3})
 
 
+def test_the_length_of_a_varchar_of_sparks_is_kept_to(tmp_path):
+    short = Field("code", "string", metadata={"__CHAR_VARCHAR_TYPE_STRING": "varchar(3)"})
+    DeltaTable.create(tmp_path, Schema([Field("n", "long"), short]))
+    table = lechwe.open(tmp_path)
+    table.insert([{"code": "äöü"}, {"code": None}])
+    table.alter(rename={"code": "short code"})
+    with pytest.raises(lechwe.InvalidInputError, match="length limit of 'short code'"):
+        table.insert({"short code": "four"})
+    table.alter(drop="short code")
+    table.insert({"n": 1})
+    assert table.scan().to_arrow().num_rows == 3
+
+
 def test_a_table_with_a_check_that_lechwe_cannot_apply_reads_and_takes_rows_once_that_is_dropped(tmp_path):
     write_deltalake(tmp_path, pa.table({"n": [4, 9]}))
     DeltaTable(tmp_path).alter.add_constraint({"root": "sqrt(n) > 1"})

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 #include <simdjson.h>
 
+#include <charconv>
 #include <cstdio>
 #include <utility>
 
@@ -122,11 +123,21 @@ class SchemaParser {
     std::string_view text;
     if (entry.value.get(text) != simdjson::SUCCESS) return false;
     if (entry.key == kGenerationKey && place) return rules_.generated.emplace(*place, text).second;
+    if (entry.key == "__CHAR_VARCHAR_TYPE_STRING" && place) return TakeLength(text, *place);
     if (entry.key != kInvariantKey) return false;
     simdjson::dom::parser parser;
     std::string_view sql;
     return parser.parse(text.data(), text.size())["expression"]["expression"].get(sql) == simdjson::SUCCESS &&
            rules_.invariants.emplace(column, sql).second;
+  }
+
+  bool TakeLength(std::string_view type, int column) {
+    if (type.starts_with("var")) type.remove_prefix(3);
+    constexpr std::string_view kStart = "char(";
+    int length = 0;
+    return type.starts_with(kStart) &&
+           std::from_chars(type.data() + kStart.size(), type.data() + type.size(), length).ec == std::errc() &&
+           rules_.lengths.emplace(column, length).second;
   }
 
   static Status CheckTypeChanges(const Json& json, const std::string& column) {
