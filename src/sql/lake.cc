@@ -60,6 +60,8 @@ class Hold {
 }  // namespace
 
 std::unique_ptr<duckdb::DuckDB> StartLakeDatabase(duckdb::DBConfig& config) {
+  // In DuckDB 1.5.1 it can lose rows of a temporary table under ORDER BY with LIMIT.
+  config.options.disabled_optimizers.insert(duckdb::OptimizerType::ROW_GROUP_PRUNER);
   auto database = std::make_unique<duckdb::DuckDB>(nullptr, &config);
   const auto storage = duckdb::make_shared_ptr<duckdb::StorageExtension>();
   storage->attach = Attach;
