@@ -8,6 +8,8 @@
 #include <duckdb/common/arrow/arrow_wrapper.hpp>
 #include <duckdb/common/type_visitor.hpp>
 #include <duckdb/common/vector_operations/vector_operations.hpp>
+#include <duckdb/execution/executor.hpp>
+#include <duckdb/main/client_context.hpp>
 #include <duckdb/main/stream_query_result.hpp>
 #include <utility>
 
@@ -43,6 +45,22 @@ LogicalType FaithfulType(const LogicalType& type) {
 }
 
 bool IsUnfaithful(const LogicalType& type) { return FaithfulType(type).id() != type.id(); }
+
+// Fetch would do this too, but would report the failure of another thread as an interruption, and lose its cause.
+void AwaitChunk(duckdb::ClientContext& context, duckdb::StreamQueryResult& stream) {
+  try {
+    for (auto state = stream.ExecuteTask(); !duckdb::StreamQueryResult::IsChunkReady(state);
+         state = stream.ExecuteTask()) {
+      if (state == duckdb::StreamExecutionResult::BLOCKED) stream.WaitForTask();
+    }
+  } catch (const duckdb::InterruptException&) {
+    if (!context.GetExecutor().HasError()) return;
+    const duckdb::ErrorData cause = context.GetExecutor().GetError();
+    stream.Fetch();  // Ends the query.
+    cause.Throw();
+  }
+  if (stream.HasError()) stream.ThrowError();
+}
 
 }  // namespace
 
@@ -87,6 +105,7 @@ std::shared_ptr<arrow::RecordBatch> ArrowForm::NextBatch(duckdb::ClientContext& 
   return Convert(context, STANDARD_VECTOR_SIZE, [&]() -> duckdb::DataChunk* {
     if (chunks++ == kStreamedChunks) return nullptr;
     if (!stream.Cast<duckdb::StreamQueryResult>().IsOpen()) return nullptr;
+    AwaitChunk(context, stream.Cast<duckdb::StreamQueryResult>());
     chunk = stream.Fetch();
     if (stream.HasError()) stream.ThrowError();
     return chunk.get();
