@@ -34,9 +34,9 @@ class Interruption {
   // Takes a Status or a Result. Prefers the exception that stopped the engine to the engine's report of it. Needs the
   // GIL.
   template <typename Outcome>
-  auto Finish(Outcome outcome) const {
+  auto Finish(Outcome&& outcome) const {
     if (exception_) std::rethrow_exception(exception_);
-    return OrRaise(std::move(outcome));
+    return OrRaise(std::forward<Outcome>(outcome));
   }
 
   // Does the work without the GIL, with KeepGoing behind the engine's CheckStop, and finishes.

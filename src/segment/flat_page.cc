@@ -25,9 +25,6 @@ template <typename Work>
   }
 }
 
-template <typename T>
-using Size = std::integral_constant<size_t, sizeof(T)>;
-
 int WidthFor(uint64_t most) { return most >> 8 == 0 ? 1 : most >> 16 == 0 ? 2 : most >> 32 == 0 ? 4 : 8; }
 
 template <typename T>
@@ -206,15 +203,16 @@ void FlatPage::Narrow() {
   if (width_ == 1) return;
   WithWidth(width_, [&]<typename Entry>(Entry /*zero*/) {
     const auto* const entries = reinterpret_cast<const Entry*>(entries_.data());
-    const auto [least, most] = BoundsOf(reinterpret_cast<const std::make_signed_t<Entry>*>(entries), rows_);
-    const int width = WidthFor(static_cast<Entry>(static_cast<Entry>(most) - static_cast<Entry>(least)));
+    const auto bounds = BoundsOf(reinterpret_cast<const std::make_signed_t<Entry>*>(entries), rows_);
+    const uint64_t least = static_cast<Entry>(bounds.first);
+    const int width = WidthFor(static_cast<Entry>(static_cast<Entry>(bounds.second) - least));
     if (width >= width_) return;
     Bytes narrow;
     WithWidth(width, [&]<typename Narrow>(Narrow /*zero*/) {
-      AddBase(entries, {0, rows_}, static_cast<Narrow>(-static_cast<uint64_t>(least)), Resize<Narrow>(narrow, rows_));
+      AddBase(entries, {0, rows_}, static_cast<Narrow>(-least), Resize<Narrow>(narrow, rows_));
     });
     entries_ = std::move(narrow);
-    base_ = static_cast<Entry>(least);
+    base_ = least;
     width_ = width;
   });
 }
@@ -225,7 +223,8 @@ void FlatPage::CopyNumbers(const RowList& rows, const DictionaryCells& dictionar
     const auto* const entries = reinterpret_cast<const Entry*>(entries_.data());
     WithWidth(width, [&]<typename Out>(Out /*zero*/) {
       if (has_codes_ && dictionary[0].size() == sizeof(Out)) {
-        LookUp(entries, within, dictionary[0].data(), Size<Out>(), static_cast<Out*>(out));
+        LookUp(entries, within, dictionary[0].data(), std::integral_constant<size_t, sizeof(Out)>(),
+               static_cast<Out*>(out));
       } else if (has_codes_) {
         LookUp(entries, within, dictionary[0].data(), dictionary[0].size(), static_cast<Out*>(out));
       } else {
