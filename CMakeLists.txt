@@ -24,7 +24,7 @@ lechwe_layer(base Arrow::arrow_shared fmt::fmt libdeflate::libdeflate_shared)
 lechwe_layer(storage lechwe_base)
 lechwe_layer(schema lechwe_base)
 lechwe_layer(expr lechwe_schema DuckDB::duckdb)
-lechwe_layer(segment lechwe_storage lechwe_schema Parquet::parquet_shared roaring::roaring hwy::hwy_contrib)
+lechwe_layer(segment lechwe_storage lechwe_schema Parquet::parquet_shared roaring::roaring hwy::hwy hwy::hwy_contrib)
 set_source_files_properties(src/segment/libparquet.cc PROPERTIES
   COMPILE_DEFINITIONS LECHWE_VERSION="${PROJECT_VERSION}")
 lechwe_layer(index lechwe_segment)

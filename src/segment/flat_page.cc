@@ -204,7 +204,7 @@ void FlatPage::Narrow() {
   WithWidth(width_, [&]<typename Entry>(Entry /*zero*/) {
     const auto* const entries = reinterpret_cast<const Entry*>(entries_.data());
     const auto bounds = BoundsOf(reinterpret_cast<const std::make_signed_t<Entry>*>(entries), rows_);
-    const uint64_t least = static_cast<Entry>(bounds.first);
+    const uint64_t least{static_cast<Entry>(bounds.first)};
     const int width = WidthFor(static_cast<Entry>(static_cast<Entry>(bounds.second) - least));
     if (width >= width_) return;
     Bytes narrow;

@@ -133,10 +133,11 @@ def test_ctrl_c_cancels_a_compaction(tmp_path):
         table.insert({"id": 2}, commit=True)
         release = hold("compaction")
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        threading.Timer(0.3, lambda: (os.kill(os.getpid(), signal.SIGINT), release())).start()
+        threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
         try:
             table.compact()
         except KeyboardInterrupt:
+            release()
             print(table.version, table.info().files)
     """
     assert run(script, tmp_path) == "2 2"
