@@ -97,6 +97,7 @@ LineEditor& LineEditor::Of(EditLine* editor) {
 LineEditor::Outcome LineEditor::Read(std::string prompt, std::string& line) {
   prompt_ = std::move(prompt);
   int bytes = 0;
+  el_set(editor_, EL_PREP_TERM, 1);  // Before the prompt shows, or a quick Ctrl-D after it would be lost.
   if (const char* text = el_gets(editor_, &bytes)) {
     line = text;
     return Outcome::kLine;
