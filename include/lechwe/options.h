@@ -28,6 +28,8 @@ enum class Mode : uint8_t {
   kCopyOnWrite,  // It is rewritten without them. Slower, but any reader can read the table.
 };
 
+enum class TableFormat : uint8_t { kDelta, kHudi };
+
 struct CreateOptions {
   std::vector<std::string> key;  // Without one, rows can only be added, overwritten, and deleted by a condition.
   std::string order_by;          // Optional. Of two writes to a key, the one with the greater value here wins.
@@ -40,12 +42,13 @@ struct CreateOptions {
   std::vector<std::string> bucket_by;  // The key columns to hash. Empty for all of them.
   std::vector<TabletRange> ranges;     // Optional. Each is a tablet, and a row outside them all is refused.
   std::string range_by;                // The key column that they are of. Empty for the first.
-  Mode mode = Mode::kMergeOnRead;
+  std::optional<Mode> mode;  // By default merge-on-read for Delta, and copy-on-write for Hudi.
 
   // In DuckDB's SQL. What would mean something else to Spark is refused.
   std::map<std::string, std::string> checks;     // By name: a condition that must be true of every row.
   std::map<std::string, std::string> generated;  // By column: how its value follows from the row's other columns.
   std::map<std::string, std::string> defaults;   // By column, as SchemaChange::Kind::kSetDefault takes them.
+  TableFormat format = TableFormat::kDelta;
 };
 
 // A change to one column or nested field, which rewrites no file.
@@ -125,8 +128,11 @@ struct ScanOptions {
   std::string where;                 // Optional. A SQL condition.
   std::optional<KeyRange> keys;      // If set, rows come in key order.
   std::optional<int64_t> limit;
-  bool read_optimized = false;  // The last version alone, without the writes that wait in the write-ahead log.
-  Parameters parameters;        // Of `where`.
+  // The last version alone, without the writes that wait in the write-ahead log. Of a Hudi table, its base files alone.
+  bool read_optimized = false;
+  Parameters parameters;  // Of `where`.
+  // The incremental view: only the rows that were inserted or updated after this version, as they are now.
+  std::optional<int64_t> since;
 };
 
 struct CompactOptions {

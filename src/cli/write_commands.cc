@@ -65,7 +65,7 @@ Result<std::shared_ptr<Table>> CreateTable(const std::string& location, const Sc
                                            const NewTable& wanted) {
   CreateOptions options = wanted.options;
   if (!wanted.schema.empty()) ARROW_RETURN_NOT_OK(ParseSchema(wanted.schema, &options));
-  options.mode = wanted.mode.value_or(options.mode);
+  options.mode = wanted.mode;
   const std::string& range_by =
       options.range_by.empty() && !options.key.empty() ? options.key.front() : options.range_by;
   ARROW_RETURN_NOT_OK(UnescapeBounds(*schema, range_by, options.ranges));

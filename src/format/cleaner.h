@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <string_view>
 #include <unordered_set>
@@ -58,6 +59,8 @@ class Cleaner {
   // The files of the log that have expired, in the order in which to remove them. Versions from `horizon` on stay
   // readable, and so do tagged ones if `prepare`, which writes what they need.
   virtual Result<std::vector<StoredFile>> ExpiredLog(const Snapshot& newest, Version horizon, bool prepare) = 0;
+  // Removes what ExpiredLog or RestartLog gave.
+  virtual Status RemoveLog(std::span<const std::string> paths) = 0;
   // For a version that an erase has just made, with no other change. Makes the log start there, with no trace of
   // earlier files. Gives the rest of the log, in the order in which to remove it, once that may be done.
   // Adds the files of the version to `files`.

@@ -29,6 +29,14 @@ struct RowTracking {
   std::string version_column;
 };
 
+// The files of changes that other engines' readers must merge with a group's first file.
+struct GroupLogs {
+  int64_t files = 0;
+  int64_t rows = 0;  // Deletes too.
+  int64_t base_rows = 0;
+  int64_t base_bytes = 0;
+};
+
 // One committed version. Immutable; a back end derives from it to keep what only it needs.
 struct Snapshot {
   virtual ~Snapshot() = default;
@@ -46,6 +54,9 @@ struct Snapshot {
   int64_t vacuumed_millis = 0;  // When the horizon last moved, or else when the table was made. Zero if unknown.
   Status writable;              // Why Lechwe must not write to this version, if it must not.
   std::optional<RowTracking> row_tracking;  // Set if rows are to keep their ids when they are updated or copied.
+
+  std::vector<std::string> carried_columns;  // Hidden ones, of text, whose values a copy of a row is to keep.
+  std::map<uint64_t, GroupLogs> logs;        // By SegmentFile::group, for the groups that have any.
 
   // A commit that breaks one of these is refused.
   bool copy_on_write = false;  // No file may gain dead rows, unless all its rows die. It may have some from before.
@@ -66,6 +77,8 @@ enum class Operation : uint8_t {
   kErase,  // Moves the horizon to its own version, and needs no change files.
   kAlter,  // The only one that may make the table need more of its readers and writers.
 };
+
+class Index;
 
 // What one commit does to its base.
 struct ChangeSet {
@@ -96,6 +109,8 @@ struct ChangeSet {
   std::vector<size_t> returning;
   // Waits until the files that it names are durable. The commit must not be made unless this succeeds.
   std::function<Status()> await_files = [] { return Status::OK(); };
+  std::vector<uint64_t> folds;   // Groups whose logs are to be merged into a new first file.
+  std::shared_ptr<Index> index;  // Of the base, if the table has a key.
 };
 
 // The format's files that a copy of a version takes.
@@ -150,6 +165,18 @@ class Format {
   virtual std::string index_folder() const = 0;
   virtual std::string state_folder() const = 0;
 
+  // Whether it lays rows out in files of its own as it commits. Added segments are then only its input: they need not
+  // be durable or indexed, they are not in the result, and any of the base's may give way to others, in either mode.
+  virtual bool stages() const { return false; }
+
+  // The definition, new or not, of a table that is to be in that mode. `given` are the properties that the user sets.
+  virtual Result<std::shared_ptr<const TableDefinition>> WithMode(const TableDefinition& table, Mode mode,
+                                                                  const Properties& given) const = 0;
+
+  // For adoption: deals with what another engine has left that would keep Lechwe from writing, and gives a sentence for
+  // each step. A dry run gives the newest version as it would then be.
+  virtual Result<SnapshotPtr> Reclaim(bool /*dry_run*/, std::vector<std::string>& /*steps*/) { return Load(); }
+
   // Commits the first version. ErrorKind::kAlreadyExists if there is a table already.
   // It has the `existing` files, in their order.
   virtual Result<SnapshotPtr> Create(std::shared_ptr<const TableDefinition> definition,
@@ -167,12 +194,18 @@ class Format {
   virtual Result<SnapshotPtr> LoadVersion(Version version, const SnapshotPtr& earlier = nullptr) = 0;
   // The newest version that was committed at or before a time. ErrorKind::kNotFound if the log has none.
   virtual Result<Version> VersionAt(int64_t unix_millis) = 0;
+  // The same for one of the format's own names for a point in its history.
+  virtual Result<Version> VersionAtInstant(const std::string& instant) = 0;
   // The commits that the log still has, newest first, and `most` of them at most.
   virtual Result<std::vector<CommitRecord>> History(size_t most = SIZE_MAX) = 0;
   // Of the commit that made the snapshot. ErrorKind::kNotFound if they are no longer available.
   virtual Result<CommitChanges> ReadChanges(const Snapshot& snapshot) = 0;
   // The paths of the files that hold its rows and its dead rows.
   virtual Result<std::vector<std::string>> RowFiles(const Snapshot& snapshot) const = 0;
+  // The segments of the read-optimized view, if they are not the snapshot's own. They may share keys.
+  virtual std::optional<std::vector<Segment>> ReadOptimized(const Snapshot& /*snapshot*/) const { return std::nullopt; }
+  // What is wrong with the files from which segments are derived. Reads them whole.
+  virtual std::vector<Status> CheckSources(const Snapshot& /*snapshot*/) const { return {}; }
   // The columns, partitions and ranges of `past`, with the other settings of `newest`. That one's own definition if it
   // has no others.
   virtual Result<std::shared_ptr<const TableDefinition>> RestoreDefinition(const Snapshot& newest,

@@ -20,6 +20,11 @@ std::string RunFolder::PathOf(const std::string& segment_path) const {
   return fmt::format("{}{:016x}{:016x}.run", folder, HashBytes(segment_path, 1), HashBytes(segment_path, 2));
 }
 
+std::string RunFolder::RowsPathOf(const std::string& segment_path) const {
+  const std::string run = PathOf(segment_path);
+  return run.substr(0, run.rfind('.')) + ".rows";
+}
+
 std::string RunFolder::OwnerOf(const std::string& segment_path) const {
   // With the columns, so that runs made under another definition are rebuilt.
   std::string owner = table->id + " " + segment_path;
@@ -147,7 +152,7 @@ Result<std::unique_ptr<const Run>> SegmentRun::Rebuild() const {
   // A table that cannot be written to is still read, with its index in memory.
   if (stored_ && folder_->Save(file_->path, run).ok()) {
     // The keys may have come from a file that was still open when an erase removed it.
-    if (!folder_->storage->Exists(file_->path).ValueOr(true))
+    if (!folder_->storage->Exists(file_->stored_path()).ValueOr(true))
       std::ignore = folder_->storage->Remove(folder_->PathOf(file_->path));
     if (auto saved = OpenSaved(); saved.ok()) return saved;
   }

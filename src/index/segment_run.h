@@ -30,6 +30,8 @@ struct HeadRange {
 // Where a table's index runs are.
 struct RunFolder {
   std::string PathOf(const std::string& segment_path) const;
+  // Where a format may keep the rows of a derived segment. They are cleaned away with its run.
+  std::string RowsPathOf(const std::string& segment_path) const;
   std::string OwnerOf(const std::string& segment_path) const;
   // For a segment whose row i has keys[i]. The keys ascend.
   Bytes EncodeSorted(const std::string& segment_path, KeySpan keys, KeySpan orders, bool sparse) const;

@@ -174,16 +174,6 @@ Result<arrow::FieldVector> StoredFields(const arrow::Schema& schema, bool mapped
   return fields;
 }
 
-Status SetMode(Mode mode, const Properties& given, TableDefinition& table) {
-  constexpr const char* kVectorsProperty = "delta.enableDeletionVectors";
-  const char* const value = mode == Mode::kMergeOnRead ? "true" : "false";
-  if (const auto other = given.find(kVectorsProperty); other != given.end() && !SameName(other->second, value)) {
-    return InvalidInput("property '{}' is {}, which contradicts the mode", kVectorsProperty, Quote(other->second));
-  }
-  table.properties[kVectorsProperty] = value;
-  return Status::OK();
-}
-
 }  // namespace
 
 Result<std::shared_ptr<const TableDefinition>> DefineNewTable(const arrow::Schema& schema,
@@ -211,7 +201,6 @@ Result<std::shared_ptr<const TableDefinition>> DefineNewTable(const arrow::Schem
   ARROW_RETURN_NOT_OK(At("partition columns", CheckNewPartition(table)));
   ARROW_RETURN_NOT_OK(RecordTabletOptions(options, table));
   table.properties.emplace(kLogProperty, key.empty() ? "false" : "true");
-  if (options.mode == Mode::kCopyOnWrite) ARROW_RETURN_NOT_OK(SetMode(options.mode, options.properties, table));
   if (const auto problems = ReadSettings(table); !problems.empty()) return problems.begin()->second;
   ARROW_RETURN_NOT_OK(AddRanges(options.ranges, table));
   RecordTablets(table);
@@ -254,7 +243,6 @@ Result<std::shared_ptr<const TableDefinition>> AlterDefinition(const TableDefini
     ARROW_RETURN_NOT_OK(CheckAlterable(name));
     altered.properties[name] = value;
   }
-  if (change.mode) ARROW_RETURN_NOT_OK(SetMode(*change.mode, change.set, altered));
   for (const auto& [name, problem] : ReadSettings(altered)) {
     if (change.set.contains(name)) return problem;
   }

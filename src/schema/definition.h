@@ -26,6 +26,7 @@ enum class IndexKind : uint8_t { kRecord, kBloom };
 struct ColumnStorage {
   Encoding encoding = Encoding::kAuto;
   Codec codec = Codec::kAuto;
+  bool decimals_as_bytes = false;  // Even short ones, as Avro has them.
 };
 
 using Properties = std::map<std::string, std::string>;

@@ -224,12 +224,13 @@ Result<std::vector<EncodedLeaf>> EncodeColumn(const std::shared_ptr<arrow::Field
     rows += piece->length();
   }
   std::vector<EncodedLeaf> leaves;
-  if (NeedsNoDictionary(pieces, storage.encoding)) {
+  const bool as_bytes = storage.decimals_as_bytes && field->type()->id() == arrow::Type::DECIMAL128;
+  if (!as_bytes && NeedsNoDictionary(pieces, storage.encoding)) {
     ARROW_ASSIGN_OR_RAISE(leaves.emplace_back(), EncodeInParts(*field, pieces, rows, storage.codec));
     return leaves;
   }
   ARROW_ASSIGN_OR_RAISE(const auto values, Join(pieces));
-  if (!HasValueEncoder(*field->type())) return EncodeWithLibparquet(field, values, storage);
+  if (as_bytes || !HasValueEncoder(*field->type())) return EncodeWithLibparquet(field, values, storage);
 
   std::shared_ptr<arrow::Array> present = values;
   if (values->null_count() > 0) {

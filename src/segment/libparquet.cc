@@ -24,7 +24,7 @@ Result<std::shared_ptr<parquet::WriterProperties>> ColumnProperties(const arrow:
   ARROW_ASSIGN_OR_RAISE(const int64_t bytes, arrow::util::ReferencedBufferSize(values));
   const int64_t page_rows = std::clamp<int64_t>(kPageBytes * values.length() / (bytes + 1), 1, 32 << 10);
 
-  auto builder = FileProperties();
+  auto builder = FileProperties(storage.decimals_as_bytes);
   builder.compression(CompressionOf(storage.codec))
       ->enable_page_checksum()
       ->enable_write_page_index()
@@ -64,10 +64,11 @@ EncodedLeaf CopyLeaf(const arrow::Buffer& file, const parquet::ColumnChunkMetaDa
 
 }  // namespace
 
-parquet::WriterProperties::Builder FileProperties() {
+parquet::WriterProperties::Builder FileProperties(bool decimals_as_bytes) {
   parquet::WriterProperties::Builder builder;
   // Other readers trust the statistics of text only if the writer's name has this form.
-  builder.created_by("lechwe version " LECHWE_VERSION " (build release)")->enable_store_decimal_as_integer();
+  builder.created_by("lechwe version " LECHWE_VERSION " (build release)");
+  if (!decimals_as_bytes) builder.enable_store_decimal_as_integer();
   return builder;
 }
 

@@ -16,7 +16,7 @@ inline constexpr std::string_view kSealMagic = "LECHWCRC";
 inline constexpr int64_t kSealBytes = 4 + kSealMagic.size();
 
 // The settings that decide a file's schema and footer.
-parquet::WriterProperties::Builder FileProperties();
+parquet::WriterProperties::Builder FileProperties(bool decimals_as_bytes = false);
 
 // Like Catching, but keeps the Status that libparquet may have thrown.
 template <typename Work>

@@ -32,6 +32,11 @@ class MemoryFile final : public ReadableFile {
   std::shared_ptr<arrow::Buffer> contents_;
 };
 
+Result<std::unique_ptr<ReadableFile>> OpenDerived(const SegmentFile& file) {
+  ARROW_ASSIGN_OR_RAISE(auto contents, file.derive());
+  return std::make_unique<MemoryFile>(std::move(contents));
+}
+
 // The file that was opened first is closed first. Opening one again costs too little to track their use.
 class OpenFiles {
  public:
@@ -84,9 +89,9 @@ class OpenFiles {
 Result<FilePtr> OpenDataFile(Storage& storage, const SegmentFile& file) {
   if (file.contents) return std::make_shared<MemoryFile>(file.contents);
   if (FilePtr open = OpenFiles::Get().Find(file.cache_id)) return open;
-  auto opened = storage.Open(file.path);
+  auto opened = file.derive ? OpenDerived(file) : storage.Open(file.path);
   if (Is(opened.status(), ErrorKind::kNotFound)) {
-    return Corrupt("data file {}/{} is missing", storage.location(), file.path);
+    return Corrupt("data file {}/{} is missing", storage.location(), file.stored_path());
   }
   ARROW_ASSIGN_OR_RAISE(FilePtr open, std::move(opened));
   OpenFiles::Get().Add(file.cache_id, open);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <roaring/roaring.hh>
@@ -41,8 +42,13 @@ struct SegmentFile {
     copy->clustering = clustering;
     copy->row_ids = row_ids;
     copy->contents = contents;
+    copy->derive = derive;
+    copy->group = group;
     return copy;
   }
+
+  // The file that must exist for its rows to be read.
+  std::string stored_path() const { return derive ? path.substr(0, path.rfind('#')) : path; }
 
   CacheId cache_id = NewCacheId();
   std::string path;  // As Storage takes it.
@@ -58,6 +64,10 @@ struct SegmentFile {
   std::optional<FreshRowIds> row_ids;  // None until it is committed.
   // Set for a segment that only this process has, made of rows that wait in the write-ahead log.
   std::shared_ptr<arrow::Buffer> contents;
+  // Set if the table stores the rows in another form, such as a Hudi log. Gives them as Parquet, always in one order.
+  // The path is then that of the stored file, '#' and a word.
+  std::function<Result<std::shared_ptr<arrow::Buffer>>()> derive;
+  uint64_t group = 0;  // The same for files that the format can only replace together. Zero if it stands alone.
 };
 
 struct DeadRows {

@@ -2,6 +2,7 @@
 
 #include <arrow/array/array_base.h>
 #include <arrow/io/memory.h>
+#include <arrow/util/key_value_metadata.h>
 #include <parquet/arrow/schema.h>
 #include <parquet/metadata.h>
 #include <parquet/page_index.h>
@@ -56,9 +57,9 @@ class SegmentWriter {
 
   Status Write() {
     if (columns_.empty()) return InvalidInput("a table needs a column that is not a partition column");
-    static const auto kProperties = FileProperties().build();
+    static const std::array kProperties{FileProperties(false).build(), FileProperties(true).build()};
     const arrow::Schema stored(fields_);
-    ARROW_RETURN_NOT_OK(parquet::arrow::ToParquetSchema(&stored, *kProperties, &schema_));
+    ARROW_RETURN_NOT_OK(parquet::arrow::ToParquetSchema(&stored, *kProperties[storage_[0].decimals_as_bytes ? 1 : 0], &schema_));
     ShareCodecsByPath();
     const int64_t group_bytes = std::min(kMaxRowGroupBytes, MemoryBudget() / 16);
     const int64_t usual_rows = std::clamp<int64_t>(group_bytes / (rows_.row_bytes + 1), 1, kMaxRowGroupRows);
@@ -77,6 +78,7 @@ class SegmentWriter {
       begin += count;
       most_rows = std::min(usual_rows, 2 * most_rows);
     }
+    if (groups_.empty()) ARROW_RETURN_NOT_OK(file_.Append({&kMagic, 1}));
     return WriteFooter();
   }
 
@@ -85,7 +87,7 @@ class SegmentWriter {
   // For each column of the table.
   Statistics TakeStatistics() {
     Statistics all{rows_.count, std::vector<ColumnStatistics>(table_.schema->num_fields())};
-    for (size_t i = 0; i < columns_.size(); ++i) all.columns[columns_[i]] = std::move(statistics_.columns[i]);
+    for (size_t i = 0; i < columns_.size() && !groups_.empty(); ++i) all.columns[columns_[i]] = std::move(statistics_.columns[i]);
     for (size_t i = 0; i < table_.partition.size(); ++i) {
       all.columns[table_.partition[i]] = ConstantStatistics(rows_.place.partition[i], rows_.count);
     }
@@ -198,10 +200,17 @@ class SegmentWriter {
                  written.bytes, leaf.plain_bytes, dictionary, false, leaf.dictionary_pages, leaf.data_pages);
   }
 
+  std::shared_ptr<arrow::KeyValueMetadata> Notes() const {
+    if (!rows_.notes) return nullptr;
+    const auto notes = std::make_shared<arrow::KeyValueMetadata>();
+    for (const auto& [name, value] : rows_.notes()) notes->Append(name, value);
+    return notes;
+  }
+
   // The offset indexes, and then the footer.
   Status WriteFooter() {
     auto properties = FileProperties();
-    for (int leaf = 0; leaf < schema_->num_columns(); ++leaf) {
+    for (int leaf = 0; leaf < std::ssize(leaf_codecs_); ++leaf) {
       if (leaf_codecs_[leaf] == Codec::kNone) continue;
       properties.compression(schema_->Column(leaf)->path(), CompressionOf(leaf_codecs_[leaf]));
     }
@@ -229,7 +238,7 @@ class SegmentWriter {
     }
     metadata->SetPageIndexLocation(indexes);
     ARROW_ASSIGN_OR_RAISE(const auto index_bytes, tail->Finish());
-    const std::string footer = metadata->Finish()->SerializeToString();
+    const std::string footer = metadata->Finish(Notes())->SerializeToString();
     const std::array<uint32_t, 1> crc{Crc32(footer)};
     const std::array<uint32_t, 1> size{static_cast<uint32_t>(footer.size())};
     const std::array<std::string_view, 6> pieces{

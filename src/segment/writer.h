@@ -23,7 +23,7 @@ struct HiddenColumn {
 
 // The rows of a new segment. They are fetched one column of one row group at a time, and so never held all at once.
 struct SegmentRows {
-  int64_t count = 0;      // At least one.
+  int64_t count = 0;
   int64_t row_bytes = 0;  // In memory, on average.
   // Gives them in one or more pieces. Called from several threads. After a CapacityError, fewer rows are asked for.
   std::function<Result<arrow::ArrayVector>(int column, int64_t begin, int64_t end)> fetch;
@@ -32,6 +32,7 @@ struct SegmentRows {
   // Optional, and ascending. A row group ends before each of these rows.
   std::vector<int64_t> group_ends;
   std::vector<HiddenColumn> hidden;
+  std::function<Properties()> notes;  // Optional. For the footer, and called once every row has been fetched.
 };
 
 // Fills `file`, which is at `path`, with Parquet that has page checksums and an offset index. Works on all cores.

@@ -17,6 +17,8 @@
 #include <utility>
 
 #include "base/ids.h"
+#include "base/bytes.h"
+#include "base/clock.h"
 #include "storage/local_editable_file.h"
 #include "storage/local_lock.h"
 #include "storage/local_new_file.h"
@@ -190,6 +192,19 @@ class LocalStorage final : public Storage {
       }
     }
     return files;
+  }
+
+  // The time of the folder's last change, once that is so long ago that the next one must get another.
+  std::optional<uint64_t> Stamp(const std::string& folder) override {
+    constexpr int64_t kTickMillis = 20;
+    constexpr int64_t kCoarseTickMillis = 2100;  // Where times are whole seconds, or even ones.
+    const int64_t now = UnixMillis();
+    struct stat status{};
+    if (stat((root_ + folder).c_str(), &status) != 0) return std::nullopt;
+    const timespec changed = status.st_ctim;
+    const int64_t age = now - (changed.tv_sec * 1000 + changed.tv_nsec / 1'000'000);
+    if (age < (changed.tv_nsec == 0 ? kCoarseTickMillis : kTickMillis)) return std::nullopt;
+    return Mix(status.st_ino) ^ static_cast<uint64_t>(changed.tv_sec * 1'000'000'000 + changed.tv_nsec);
   }
 
   Result<std::unique_ptr<NewFile>> Create(const std::string& path) override { return CreateLocalFile(root_ + path); }

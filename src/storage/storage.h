@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -92,6 +93,10 @@ class Storage {
 
   // Every file in the table's folder and below it, in no order. Links to folders are not followed.
   virtual Result<std::vector<StoredFile>> ListAll() = 0;
+
+  // A number that stays the same only while the folder's names do, and costs less than a listing. None if there is no
+  // such number just now.
+  virtual std::optional<uint64_t> Stamp(const std::string& /*folder*/) { return std::nullopt; }
 
   // For a name that no one else can choose. Others may see the file half written.
   virtual Result<std::unique_ptr<NewFile>> Create(const std::string& path) = 0;

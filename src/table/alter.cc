@@ -130,6 +130,7 @@ Result<int64_t> AlterTable(LiveTable& table, const Alteration& change) {
     ARROW_ASSIGN_OR_RAISE(DefinitionPtr altered, DropChecks(newest->snapshot->definition, change.drop_checks));
     ARROW_ASSIGN_OR_RAISE(altered, ChangeColumns(state.format(), altered, change.columns));
     ARROW_ASSIGN_OR_RAISE(altered, AlterDefinition(*altered, change));
+    if (change.mode) ARROW_RETURN_NOT_OK(state.format().WithMode(*altered, *change.mode, change.set).Value(&altered));
     ARROW_ASSIGN_OR_RAISE(changes.definition, AddChecks(altered, change.add_checks));
     if (!change.drop_ranges.empty()) ARROW_RETURN_NOT_OK(DeleteDroppedRanges(*newest, change, changes));
     if (!change.add_checks.empty()) ARROW_RETURN_NOT_OK(VerifyNewChecks(*newest, changes, change.add_checks));

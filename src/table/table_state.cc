@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "expr/define_rules.h"
-#include "format/delta/delta.h"
+#include "format/formats.h"
 #include "segment/reader.h"
 #include "storage/await_lock.h"
 
@@ -28,29 +28,34 @@ bool TableView::HasApplied(const WriterMark& mark) const {
 Result<std::shared_ptr<TableState>> TableState::Create(std::shared_ptr<Storage> storage, const arrow::Schema& schema,
                                                        const CreateOptions& options) {
   ARROW_ASSIGN_OR_RAISE(auto definition, DefineWithRules(schema, options));
-  auto state = std::make_shared<TableState>(std::move(storage));
+  ARROW_ASSIGN_OR_RAISE(const std::optional<TableFormat> found, FindFormat(*storage));
+  if (found.value_or(options.format) != options.format)
+    return Error(ErrorKind::kAlreadyExists, "there is already a table at {}", storage->location());
+  auto state = std::make_shared<TableState>(std::move(storage), options.format);
+  if (options.mode)
+    ARROW_RETURN_NOT_OK(state->format().WithMode(*definition, *options.mode, options.properties).Value(&definition));
   ARROW_ASSIGN_OR_RAISE(auto snapshot, state->format().Create(std::move(definition)));
   state->Adopt(std::move(snapshot));
   return state;
 }
 
 Result<std::shared_ptr<TableState>> TableState::Open(std::shared_ptr<Storage> storage) {
-  auto state = std::make_shared<TableState>(std::move(storage));
+  ARROW_ASSIGN_OR_RAISE(const std::optional<TableFormat> found, FindFormat(*storage));
+  auto state = std::make_shared<TableState>(std::move(storage), found.value_or(TableFormat::kDelta));
   ARROW_ASSIGN_OR_RAISE(auto snapshot, state->format().Load());
   state->Adopt(std::move(snapshot));
   return state;
 }
 
-std::shared_ptr<TableState> TableState::Pin(std::shared_ptr<Storage> storage,
-                                            std::shared_ptr<const Snapshot> snapshot) {
-  auto state = std::make_shared<TableState>(std::move(storage));
+std::shared_ptr<TableState> TableState::Pin(std::shared_ptr<const Snapshot> snapshot) const {
+  auto state = std::make_shared<TableState>(storage_, kind_);
   state->pinned_ = snapshot->version;
   state->Adopt(std::move(snapshot));
   return state;
 }
 
-TableState::TableState(std::shared_ptr<Storage> storage)
-    : storage_(std::move(storage)), format_(delta::MakeFormat(storage_)) {}
+TableState::TableState(std::shared_ptr<Storage> storage, TableFormat format)
+    : storage_(std::move(storage)), kind_(format), format_(MakeFormat(format, storage_)) {}
 
 TableState::~TableState() {
   if (!known_) return;
@@ -70,7 +75,7 @@ Result<std::shared_ptr<const Snapshot>> TableState::LoadAfresh() const {
 Result<std::shared_ptr<TableState>> TableState::Reopen() const {
   if (!pinned_) return Open(storage_);
   ARROW_ASSIGN_OR_RAISE(auto snapshot, LoadAfresh());
-  return Pin(storage_, std::move(snapshot));
+  return Pin(std::move(snapshot));
 }
 
 ViewPtr TableState::Known() const {

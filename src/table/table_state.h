@@ -40,14 +40,15 @@ class TableState {
                                                     const CreateOptions& options);
   static Result<std::shared_ptr<TableState>> Open(std::shared_ptr<Storage> storage);
   // A state that stays at that version, and has no write-ahead log.
-  static std::shared_ptr<TableState> Pin(std::shared_ptr<Storage> storage, std::shared_ptr<const Snapshot> snapshot);
+  std::shared_ptr<TableState> Pin(std::shared_ptr<const Snapshot> snapshot) const;
 
-  explicit TableState(std::shared_ptr<Storage> storage);
+  explicit TableState(std::shared_ptr<Storage> storage, TableFormat format = TableFormat::kDelta);
   ~TableState();
 
   Storage& storage() const { return *storage_; }
   const std::shared_ptr<Storage>& shared_storage() const { return storage_; }
   Format& format() const { return *format_; }
+  TableFormat format_kind() const { return kind_; }
 
   bool pinned() const { return pinned_.has_value(); }
   Status RefuseIfPinned() const;
@@ -82,6 +83,7 @@ class TableState {
 
  private:
   std::shared_ptr<Storage> storage_;
+  TableFormat kind_;
   std::unique_ptr<Format> format_;
   std::optional<Version> pinned_;
 

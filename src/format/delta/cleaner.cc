@@ -153,6 +153,8 @@ class DeltaCleaner final : public Cleaner {
     return ListExpiredLog(storage_, files_, log_, newest, std::min(oldest, horizon), prepare);
   }
 
+  Status RemoveLog(std::span<const std::string> paths) override { return storage_->RemoveAll(paths); }
+
   Result<std::vector<std::string>> RestartLog(const Snapshot& erased, NamedFiles& files) override {
     const DeltaSnapshot& snapshot = AsDelta(erased);
     ARROW_RETURN_NOT_OK(NoteState(*storage_, LogState(snapshot.table, snapshot.adds), true, files));

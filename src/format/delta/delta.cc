@@ -18,6 +18,7 @@
 #include "format/delta/restore.h"
 #include "format/delta/schema_change.h"
 #include "format/delta/snapshot.h"
+#include "schema/names.h"
 
 namespace lechwe::delta {
 namespace {
@@ -50,6 +51,16 @@ class DeltaFormat final : public Format {
   Result<DefinitionPtr> ChangeSchema(const TableDefinition& table,
                                      std::span<const SchemaChange> changes) const override {
     return delta::ChangeSchema(table, changes);
+  }
+
+  Result<DefinitionPtr> WithMode(const TableDefinition& table, Mode mode, const Properties& given) const override {
+    const char* const value = mode == Mode::kMergeOnRead ? "true" : "false";
+    if (const auto other = given.find(kEnableVectors); other != given.end() && !SameName(other->second, value)) {
+      return InvalidInput("property '{}' is {}, which contradicts the mode", kEnableVectors, Quote(other->second));
+    }
+    const auto changed = std::make_shared<TableDefinition>(table);
+    changed->properties[kEnableVectors] = value;
+    return changed;
   }
 
   Result<SnapshotPtr> Create(std::shared_ptr<const TableDefinition> definition,
@@ -90,6 +101,10 @@ class DeltaFormat final : public Format {
   }
 
   Result<Version> VersionAt(int64_t unix_millis) override { return FindVersionAt(*storage_, unix_millis); }
+  Result<Version> VersionAtInstant(const std::string& /*instant*/) override {
+    return InvalidInput("{} is a Delta table, which has no instants; give a version or a time", storage_->location());
+  }
+
   Result<std::vector<CommitRecord>> History(size_t most) override { return ReadHistory(*storage_, most); }
   Result<CommitChanges> ReadChanges(const Snapshot& snapshot) override {
     return delta::ReadChanges(storage_, static_cast<const DeltaSnapshot&>(snapshot));

@@ -13,6 +13,7 @@
 #include "base/stop.h"
 #include "expr/rule_set.h"
 #include "lechwe/table.h"
+#include "format/formats.h"
 #include "schema/names.h"
 #include "schema/row_rules.h"
 #include "schema/settings.h"
@@ -113,7 +114,8 @@ Status BuildIndex(TableState& state) {
 
 class Adoption {
  public:
-  Adoption(const std::shared_ptr<Storage>& storage, const AdoptOptions& options) : options_(options), state_(storage) {}
+  Adoption(const std::shared_ptr<Storage>& storage, TableFormat format, const AdoptOptions& options)
+      : options_(options), state_(storage, format) {}
 
   Result<AdoptReport> Run() && {
     Result<Format::SnapshotPtr> loaded = state_.format().Load();
@@ -260,7 +262,8 @@ class Adoption {
 }  // namespace
 
 Result<AdoptReport> AdoptTable(const std::shared_ptr<Storage>& storage, const AdoptOptions& options) {
-  return Adoption(storage, options).Run();
+  ARROW_ASSIGN_OR_RAISE(const std::optional<TableFormat> found, FindFormat(*storage));
+  return Adoption(storage, found.value_or(TableFormat::kDelta), options).Run();
 }
 
 Result<AdoptReport> Table::Adopt(const std::string& location, const AdoptOptions& options) {

@@ -121,7 +121,7 @@ class Eraser {
     ARROW_RETURN_NOT_OK(KillRows(snapshot, changes));
     ARROW_RETURN_NOT_OK(CheckStopInTurn(*definition_));
     NewSegments files(state_, base);
-    ARROW_RETURN_NOT_OK(RewritePartlyDeadFiles(*base, files, changes));
+    if (!state_.format().stages()) ARROW_RETURN_NOT_OK(RewritePartlyDeadFiles(*base, files, changes));
 
     const TombstoneStore store = state_.TombstoneFiles(snapshot);
     Tombstones written;
@@ -193,7 +193,7 @@ class Eraser {
     ARROW_RETURN_NOT_OK(RemoveFlushedLog(erased, paths));
     ARROW_RETURN_NOT_OK(state_.storage().RemoveAll(paths));
     ARROW_RETURN_NOT_OK(CheckNoneRemains());
-    return state_.storage().RemoveAll(log);
+    return cleaner_->RemoveLog(log);
   }
 
   // Before the log goes, so that the next run still knows of such a file.

@@ -60,7 +60,7 @@ class Sweep {
       ARROW_RETURN_NOT_OK(
           state_.storage().RemoveAll(paths.subspan(done, std::min(kFilesBetweenStops, data_.size() - done))));
     }
-    ARROW_RETURN_NOT_OK(state_.storage().RemoveAll(paths.last(log_.size())));
+    ARROW_RETURN_NOT_OK(cleaner_->RemoveLog(paths.last(log_.size())));
     return report;
   }
 

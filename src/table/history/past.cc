@@ -58,7 +58,7 @@ Result<std::shared_ptr<TableState>> OpenAsAsked(const std::shared_ptr<Storage>& 
   const Format::SnapshotPtr newest = state->Known()->snapshot;
   ARROW_ASSIGN_OR_RAISE(const Version version, ChooseVersion(*state, *newest, options));
   ARROW_ASSIGN_OR_RAISE(Format::SnapshotPtr snapshot, LoadRetained(*state, newest, version));
-  return TableState::Pin(storage, std::move(snapshot));
+  return state->Pin(std::move(snapshot));
 }
 
 Result<std::vector<HistoryEntry>> Table::History(std::optional<int64_t> limit) const {

@@ -1,0 +1,1 @@
+#include "avro/schema.h"
