@@ -1,4 +1,4 @@
-"""Tables kept current by primary key, whose files are Delta Lake tables."""
+"""Tables kept current by primary key, whose files are Delta Lake or Apache Hudi tables."""
 
 from lechwe._connection import Connection, SqlResult, Statement, connect
 from lechwe._errors import (

@@ -19,7 +19,7 @@ from lechwe._arguments import (
     as_text,
     as_time,
 )
-from lechwe._errors import InvalidInputError, UnsupportedError
+from lechwe._errors import InvalidInputError
 from lechwe._reports import AdoptReport
 from lechwe._table import Table
 
@@ -39,8 +39,8 @@ def create(
     bucket_by: str | Sequence[str] | None = None,
     range_by: str | None = None,
     ranges: Ranges | None = None,
-    format: str = "delta",
-    mode: Literal["mor", "cow"] = "mor",
+    format: Literal["delta", "hudi"] = "delta",
+    mode: Literal["mor", "cow"] | None = None,
     properties: Mapping[str, str] | None = None,
     checks: Mapping[str, str] | None = None,
     generated: Mapping[str, str] | None = None,
@@ -56,10 +56,9 @@ def create(
     generated={"total": "qty * price"} computes a column, and defaults={"status": "'new'"} fills one in.
 
     Without a key, rows can only be inserted, overwritten, and deleted by a condition. With mode="cow" (copy-on-write),
-    a change rewrites the files that it touches: slower, but any Delta reader can read the table.
+    a change rewrites the files that it touches: slower, but any reader can read the table. That is the default for
+    format="hudi", and mode="mor" (merge-on-read) is for "delta".
     """
-    if format != "delta":
-        raise UnsupportedError(f"format {format!r} is not supported; only 'delta' is")
     if not isinstance(schema, str) and not hasattr(schema, "__arrow_c_schema__"):
         raise InvalidInputError(f"schema must be SQL text or an Arrow schema, not {type(schema).__name__}")
     columns = schema if isinstance(schema, str) else schema.__arrow_c_schema__()
@@ -74,7 +73,8 @@ def create(
         as_names("bucket_by", bucket_by),
         as_text("range_by", range_by),
         None if ranges is None else as_ranges("ranges", ranges),
-        as_mode(mode),
+        as_text("format", format),
+        None if mode is None else as_mode(mode),
         as_sql_by_name("checks", checks),
         as_sql_by_name("generated", generated),
         as_sql_by_name("defaults", defaults),
@@ -109,7 +109,7 @@ def adopt(
     remove_duplicates: bool = False,
     dry_run: bool = False,
 ) -> AdoptReport:
-    """Gives a Delta table, or a folder of Parquet files, a key, without rewriting its data.
+    """Gives a Delta or Hudi table, or a folder of Parquet files, a key, without rewriting its data.
 
     `sole_writer` promises that no other engine will write to it, so that it can have a write-ahead log.
     `remove_duplicates` keeps, of the rows that share a key, the one that `get` would give.

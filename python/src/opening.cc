@@ -6,6 +6,7 @@
 
 #include "capsules.h"
 #include "expr/schema_text.h"
+#include "format/formats.h"
 #include "handle.h"
 #include "layout.h"
 #include "schema/definition.h"
@@ -29,8 +30,8 @@ void Open(Handle* self, const nb::bytes& location, std::optional<int64_t> versio
 
 void Create(Handle* self, const nb::bytes& location, nb::handle schema, Names key, std::string order_by,
             Properties properties, Names partition_by, int64_t buckets, Names bucket_by, std::string range_by,
-            const std::optional<nb::list>& ranges, Mode mode, Properties checks, Properties generated,
-            Properties defaults) {
+            const std::optional<nb::list>& ranges, const std::string& format, std::optional<Mode> mode,
+            Properties checks, Properties generated, Properties defaults) {
   CreateOptions options{.key = std::move(key),
                         .order_by = std::move(order_by),
                         .properties = std::move(properties),
@@ -41,7 +42,8 @@ void Create(Handle* self, const nb::bytes& location, nb::handle schema, Names ke
                         .mode = mode,
                         .checks = std::move(checks),
                         .generated = std::move(generated),
-                        .defaults = std::move(defaults)};
+                        .defaults = std::move(defaults),
+                        .format = OrRaise(ParseFormat(format))};
   std::shared_ptr<arrow::Schema> columns;
   if (nb::isinstance<nb::str>(schema)) {
     columns = OrRaise(WithoutGil([&, text = nb::cast<std::string>(schema)] { return ParseSchema(text, &options); }));
@@ -79,8 +81,8 @@ void DefineOpening(nb::module_& module, nb::class_<Handle>& handle) {
   nb::enum_<Mode>(module, "Mode").value("MOR", Mode::kMergeOnRead).value("COW", Mode::kCopyOnWrite);
   handle.def("__init__", &Open, "location"_a, "version"_a.none(), "as_of"_a.none(), "tag"_a)
       .def("__init__", &Create, "location"_a, "schema"_a, "key"_a, "order_by"_a, "properties"_a, "partition_by"_a,
-           "buckets"_a, "bucket_by"_a, "range_by"_a, "ranges"_a.none(), "mode"_a, "checks"_a, "generated"_a,
-           "defaults"_a)
+           "buckets"_a, "bucket_by"_a, "range_by"_a, "ranges"_a.none(), "format"_a, "mode"_a.none(), "checks"_a,
+           "generated"_a, "defaults"_a)
       .def("close", &Handle::Close, "Lets go of the table. Scans that have begun can still be read.");
   module.def("adopt", &Adopt);
 }

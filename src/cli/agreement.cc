@@ -9,6 +9,7 @@
 #include "cli/values.h"
 #include "expr/dialects/translate.h"
 #include "expr/schema_text.h"
+#include "format/formats.h"
 #include "schema/definition.h"
 #include "schema/names.h"
 #include "schema/time_partitions.h"
@@ -94,13 +95,18 @@ Status CheckLayoutAgrees(const CreateOptions& options, const TableInfo& info) {
 
 Status CheckAgreement(const NewTable& wanted, const Table& table) {
   CreateOptions options = wanted.options;
-  if (options.key.empty() && !wanted.mode) return Status::OK();  // The other options need --key.
+  // The other options need --key.
+  if (options.key.empty() && !options.mode && !wanted.format) return Status::OK();
   ARROW_ASSIGN_OR_RAISE(const TableInfo info, table.Info());
   const auto disagree = [&](std::string_view option, std::string_view actual) {
     return Disagreement(option, info, actual);
   };
-  if (wanted.mode && wanted.mode != info.mode) {
-    return disagree("--mode", fmt::format("whose mode is {}; lechwe alter changes it", NameOf(info.mode)));
+  if (wanted.format && TraitsOf(*wanted.format).name != info.format) {
+    return disagree("--format", fmt::format("whose format is {}; lechwe convert makes a copy in another", info.format));
+  }
+  if (options.mode && options.mode != info.mode) {
+    return disagree("--mode",
+                    fmt::format("whose mode is {}; lechwe alter or lechwe convert changes it", NameOf(info.mode)));
   }
   if (!options.key.empty() && !std::ranges::equal(options.key, info.key, SameName)) {
     return disagree("--key",

@@ -20,7 +20,7 @@ namespace lechwe::cli {
 struct NewTable {
   std::string schema;
   std::string like;
-  std::optional<Mode> mode;
+  std::optional<TableFormat> format;
   CreateOptions options;
 };
 

@@ -6,7 +6,6 @@
 
 #include "cli/agreement.h"
 #include "cli/commands.h"
-#include "cli/staged_table.h"
 #include "cli/terminal.h"
 #include "cli/values.h"
 #include "expr/schema_text.h"
@@ -14,6 +13,7 @@
 #include "schema/definition.h"
 #include "schema/names.h"
 #include "storage/storage.h"
+#include "table/staged_table.h"
 
 namespace lechwe::cli {
 namespace {
@@ -61,14 +61,19 @@ Result<SchemaPtr> StatedSchema(const Arguments& arguments, WriteMeter& meter) {
   return WithoutOpColumn(model.InferSchema(wanted.options.key), arguments);
 }
 
-Result<std::shared_ptr<Table>> CreateTable(const std::string& location, const SchemaPtr& schema,
-                                           const NewTable& wanted) {
+Result<CreateOptions> OptionsFor(const arrow::Schema& schema, const NewTable& wanted) {
   CreateOptions options = wanted.options;
   if (!wanted.schema.empty()) ARROW_RETURN_NOT_OK(ParseSchema(wanted.schema, &options));
-  options.mode = wanted.mode;
+  options.format = wanted.format.value_or(options.format);
   const std::string& range_by =
       options.range_by.empty() && !options.key.empty() ? options.key.front() : options.range_by;
-  ARROW_RETURN_NOT_OK(UnescapeBounds(*schema, range_by, options.ranges));
+  ARROW_RETURN_NOT_OK(UnescapeBounds(schema, range_by, options.ranges));
+  return options;
+}
+
+Result<std::shared_ptr<Table>> CreateTable(const std::string& location, const SchemaPtr& schema,
+                                           const NewTable& wanted) {
+  ARROW_ASSIGN_OR_RAISE(const CreateOptions options, OptionsFor(*schema, wanted));
   return Table::Create(location, schema, options);
 }
 
@@ -101,11 +106,11 @@ Result<std::optional<Outcome>> CreateAndApply(WriteKind kind, const Arguments& a
                                                    : StatedSchema(arguments, meter));
   ARROW_ASSIGN_OR_RAISE(const std::string folder, LocalFolder(arguments.table));
   std::optional<StagedTable> staged;
-  // The handle ends here, so that no compaction is at work in the staged folder when that is moved or removed.
   const auto build = [&]() -> Result<WriteReport> {
-    staged.emplace(arguments.table, folder);
-    ARROW_ASSIGN_OR_RAISE(const auto table, CreateTable(staged->location(), schema, wanted));
-    return Apply(*table, kind, input, meter.ForWrite(arguments.write));
+    staged.emplace(arguments.table, folder, StagedTable::Where::kInside);
+    ARROW_ASSIGN_OR_RAISE(CreateOptions options, OptionsFor(*schema, wanted));
+    ARROW_RETURN_NOT_OK(staged->Create(schema, std::move(options)));
+    return Apply(*staged->table(), kind, input, meter.ForWrite(arguments.write));
   };
   Result<WriteReport> report = build();
 
@@ -119,7 +124,7 @@ Result<std::optional<Outcome>> CreateAndApply(WriteKind kind, const Arguments& a
     return Error(ErrorKind::kIo, "{}; no table was created", staged->Reword(report.status()).message());
   }
   ARROW_RETURN_NOT_OK(staged->Reword(report.status()));
-  ARROW_ASSIGN_OR_RAISE(const bool published, staged->Publish());
+  ARROW_ASSIGN_OR_RAISE(const bool published, staged->MoveIn());
   if (published) return Outcome{.report = *report, .created = true};
 
   // A log need not be a table: its writer may not have committed yet, or may have been killed before it did.

@@ -3,6 +3,9 @@
 
 #include <memory>
 #include <optional>
+#include <span>
+#include <string>
+#include <string_view>
 
 #include "base/error.h"
 #include "format/format.h"
@@ -10,6 +13,25 @@
 #include "storage/storage.h"
 
 namespace lechwe {
+
+// What those who move or remove a table's folder must know. Paths are relative to that folder.
+struct FormatTraits {
+  TableFormat format;
+  std::string_view name;           // As users write it.
+  std::string_view log_folder;     // The table exists once this does. It names the other files by relative paths.
+  std::string_view lock_folder;    // Lechwe's locks are empty files in it or below it.
+  std::string_view folder_marker;  // Optional. A file that each folder of data has, whoever wrote there first.
+};
+
+std::span<const FormatTraits> AllFormats();
+const FormatTraits& TraitsOf(TableFormat format);
+// By its name, in any case. ErrorKind::kUnsupported if there is none.
+Result<TableFormat> ParseFormat(std::string_view name);
+
+// The name of a property, in the case in which its format knows it.
+std::string SpellProperty(const std::string& name);
+// For a table that is made in another folder than its own: a format that records a name then takes it from `folder`.
+void NameTable(std::string folder, CreateOptions& options);
 
 std::unique_ptr<Format> MakeFormat(TableFormat format, std::shared_ptr<Storage> storage);
 

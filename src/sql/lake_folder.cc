@@ -10,7 +10,7 @@
 #include <system_error>
 #include <utility>
 
-#include "base/ids.h"
+#include "format/formats.h"
 #include "schema/names.h"
 #include "storage/posix.h"
 #include "storage/storage.h"
@@ -22,8 +22,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr size_t kMostNameBytes = 255;
-constexpr const char* kLogFolder = "_delta_log";
-constexpr const char* kIndexFolder = "_lechwe";
 
 bool IsName(const std::string& name) {
   return !name.empty() && name.size() <= kMostNameBytes && name[0] != '.' &&
@@ -50,9 +48,13 @@ void RemoveLeftOverLocks(const fs::path& folder) {
   std::error_code error;
   std::vector<fs::path> locks;
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder, error)) {
-    const bool is_lock =
-        entry.path().parent_path() == folder / kIndexFolder && entry.is_regular_file() && entry.file_size() == 0;
-    if (!is_lock && entry.path() != folder / kIndexFolder) return;
+    const std::string path = entry.path().lexically_relative(folder).string() + "/";
+    const auto is_of_locks = [&](const FormatTraits& format) {
+      const std::string locks_in = std::string(format.lock_folder) + "/";
+      if (entry.is_directory()) return path.starts_with(locks_in) || locks_in.starts_with(path);
+      return path.starts_with(locks_in) && entry.is_regular_file() && entry.file_size() == 0;
+    };
+    if (std::ranges::none_of(AllFormats(), is_of_locks)) return;
     locks.push_back(entry.path());
   }
   for (const fs::path& lock : locks | std::views::reverse) fs::remove(lock, error);
@@ -64,11 +66,11 @@ Status RefuseInnerTables(const fs::path& folder) {
   for (auto entry = fs::recursive_directory_iterator(folder, error); !error && entry != fs::end(entry);
        entry.increment(error)) {
     const fs::path name = entry->path().filename();
-    if (name == kLogFolder && entry.depth() > 0)
+    const bool is_log = std::ranges::count(AllFormats(), name.native(), &FormatTraits::log_folder) > 0;
+    if (is_log && entry.depth() > 0)
       return InvalidInput("{} holds another table, {}; move that first", folder.string(),
                           entry->path().parent_path().string());
-    if (name == kLogFolder || name == kIndexFolder || name.native().starts_with(".new-"))
-      entry.disable_recursion_pending();
+    if (is_log || StagedTable::IsHiddenInside(name)) entry.disable_recursion_pending();
   }
   return error ? Error(ErrorKind::kIo, "cannot list {}: {}", folder.string(), error.message()) : Status::OK();
 }
@@ -82,23 +84,6 @@ Status SyncMove(const fs::path& path) {
 
 }  // namespace
 
-LakeFolder::Staged::Staged(const LakeFolder& lake, std::string name)
-    : name_(std::move(name)), hidden_(lake.HiddenPath()) {}
-
-LakeFolder::Staged::~Staged() {
-  table.reset();
-  std::error_code ignored;
-  fs::remove_all(hidden_, ignored);
-}
-
-Status LakeFolder::Staged::Reword(const Status& status) const {
-  std::string message = status.message();
-  const std::string hidden = hidden_.filename();
-  for (size_t at = message.find(hidden); at != std::string::npos; at = message.find(hidden, at + name_.size()))
-    message.replace(at, hidden.size(), name_);
-  return status.ok() ? status : status.WithMessage(message);
-}
-
 Result<std::unique_ptr<LakeFolder>> LakeFolder::Open(const std::string& location) {
   ARROW_ASSIGN_OR_RAISE(const std::string path, LocalFolder(location));
   std::error_code ignored;
@@ -108,8 +93,6 @@ Result<std::unique_ptr<LakeFolder>> LakeFolder::Open(const std::string& location
     return InvalidInput("{} is a table; give the folder that holds it", location);
   return std::make_unique<LakeFolder>(path);
 }
-
-fs::path LakeFolder::HiddenPath() const { return path_ / (".lechwe-" + Uuid::Random().ToString()); }
 
 std::vector<std::string> LakeFolder::Names() const {
   std::vector<std::string> names;
@@ -153,27 +136,27 @@ Result<std::optional<LakeFolder::Found>> LakeFolder::Find(const std::string& nam
   return found;
 }
 
-Result<std::unique_ptr<LakeFolder::Staged>> LakeFolder::Stage(const std::string& name,
-                                                              const std::shared_ptr<arrow::Schema>& schema,
-                                                              const CreateOptions& options) const {
+Result<std::unique_ptr<StagedTable>> LakeFolder::Stage(const std::string& name,
+                                                       const std::shared_ptr<arrow::Schema>& schema,
+                                                       const CreateOptions& options) const {
   ARROW_RETURN_NOT_OK(CheckName(name));
-  auto staged = std::make_unique<Staged>(*this, name);
-  ARROW_RETURN_NOT_OK(staged->Reword(Table::Create(staged->hidden_, schema, options).Value(&staged->table)));
+  auto staged = std::make_unique<StagedTable>(path_ / name, path_ / name, StagedTable::Where::kBeside);
+  ARROW_RETURN_NOT_OK(staged->Create(schema, options));
   return staged;
 }
 
-Status LakeFolder::Publish(Staged& staged, bool replace) {
-  ARROW_RETURN_NOT_OK(staged.Reword(staged.table->Flush().status()));
-  staged.table.reset();
-  ARROW_ASSIGN_OR_RAISE(const std::optional<Found> old, Find(staged.name_));
+Status LakeFolder::Publish(StagedTable& staged, bool replace) {
+  ARROW_RETURN_NOT_OK(staged.Close());
+  const std::string name = staged.folder().filename();
+  ARROW_ASSIGN_OR_RAISE(const std::optional<Found> old, Find(name));
   if (old && !replace) return Error(ErrorKind::kAlreadyExists, "table {} already exists", Quote(old->name));
   if (old) {
     ARROW_RETURN_NOT_OK(RefuseInnerTables(path_ / old->name));
-    return Move(*old, staged.hidden_, RENAME_EXCHANGE);
+    return Move(*old, staged.hidden(), RENAME_EXCHANGE);
   }
-  RemoveLeftOverLocks(path_ / staged.name_);
-  ARROW_RETURN_NOT_OK(RenameFolder(staged.hidden_, path_ / staged.name_, 0));  // It takes the place of an empty folder.
-  return SyncMove(path_ / staged.name_);
+  RemoveLeftOverLocks(path_ / name);
+  ARROW_RETURN_NOT_OK(RenameFolder(staged.hidden(), path_ / name, 0));  // It takes the place of an empty folder.
+  return SyncMove(path_ / name);
 }
 
 // No commit is under way meanwhile, and the write-ahead log is empty.
@@ -199,7 +182,7 @@ Status LakeFolder::Rename(const Found& table, const std::string& name) {
 
 Status LakeFolder::Drop(const Found& table) {
   ARROW_RETURN_NOT_OK(RefuseInnerTables(path_ / table.name));
-  const fs::path hidden = HiddenPath();
+  const fs::path hidden = StagedTable::HiddenBeside(path_ / table.name);
   ARROW_RETURN_NOT_OK(Move(table, hidden, 0));
   std::error_code error;
   fs::remove_all(hidden, error);

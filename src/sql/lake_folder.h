@@ -13,6 +13,7 @@
 
 #include "base/error.h"
 #include "lechwe/table.h"
+#include "table/staged_table.h"
 
 namespace lechwe {
 
@@ -22,25 +23,6 @@ class LakeFolder {
   struct Found {
     std::string name;  // As the folder spells it.
     std::shared_ptr<Table> table;
-  };
-
-  // A table that is being built where no one else sees it. Destroying this removes it, unless it has been published.
-  class Staged {
-   public:
-    Staged(const LakeFolder& lake, std::string name);
-    Staged(const Staged&) = delete;
-    Staged& operator=(const Staged&) = delete;
-    ~Staged();
-
-    // Makes an error name the table, and not the hidden folder.
-    Status Reword(const Status& status) const;
-
-    std::shared_ptr<Table> table;
-
-   private:
-    friend class LakeFolder;
-    std::string name_;
-    std::filesystem::path hidden_;
   };
 
   // The folder need not exist until a table is made in it.
@@ -53,10 +35,10 @@ class LakeFolder {
   // By its very name, or else without regard to case. None if there is no such table.
   Result<std::optional<Found>> Find(const std::string& name);
 
-  Result<std::unique_ptr<Staged>> Stage(const std::string& name, const std::shared_ptr<arrow::Schema>& schema,
-                                        const CreateOptions& options) const;
+  Result<std::unique_ptr<StagedTable>> Stage(const std::string& name, const std::shared_ptr<arrow::Schema>& schema,
+                                             const CreateOptions& options) const;
   // The table appears whole. ErrorKind::kAlreadyExists if its name is taken, unless by a table that it may `replace`.
-  Status Publish(Staged& staged, bool replace);
+  Status Publish(StagedTable& staged, bool replace);
   Status Rename(const Found& table, const std::string& name);
   Status Drop(const Found& table);
   Status FlushAll();
@@ -70,7 +52,6 @@ class LakeFolder {
   };
 
   Result<std::optional<Found>> FindExactly(const std::string& name);
-  std::filesystem::path HiddenPath() const;
   Status Move(const Found& table, const std::filesystem::path& to, unsigned flags);
 
   const std::filesystem::path path_;

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <system_error>
 
+#include "format/formats.h"
 #include "storage/storage.h"
 
 namespace lechwe {
@@ -16,7 +17,7 @@ Status CheckAncestors(const std::string& location, bool only_partitions) {
   for (fs::path inner = fs::weakly_canonical(folder, unknown); inner.has_relative_path(); inner = inner.parent_path()) {
     if (!inner.has_filename() || (only_partitions && inner.filename().string().find('=') == std::string::npos))
       continue;
-    for (const char* log : {"_delta_log", ".hoodie", "_spark_metadata"}) {
+    for (const std::string_view log : LogFolders()) {
       if (!fs::exists(inner.parent_path() / log, unknown)) continue;
       return InvalidInput("{} is part of the table at {}", location, inner.parent_path().string());
     }
@@ -25,6 +26,12 @@ Status CheckAncestors(const std::string& location, bool only_partitions) {
 }
 
 }  // namespace
+
+std::vector<std::string_view> LogFolders() {
+  std::vector<std::string_view> names{"_spark_metadata"};
+  for (const FormatTraits& format : AllFormats()) names.push_back(format.log_folder);
+  return names;
+}
 
 Status CheckNotInPartition(const std::string& location) { return CheckAncestors(location, true); }
 

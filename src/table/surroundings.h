@@ -3,10 +3,15 @@
 #pragma once
 
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "base/error.h"
 
 namespace lechwe {
+
+// Beside a folder with one of these names, only some of the Parquet files belong to the data.
+std::vector<std::string_view> LogFolders();
 
 // For a new table: refuses a place among another table's partitions.
 Status CheckNotInPartition(const std::string& location);

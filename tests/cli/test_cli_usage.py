@@ -17,7 +17,7 @@ COMMANDS += ["overwrite", "changes", "history", "alter", "tag", "restore", "vacu
         ("create t --key id", "--schema or --like"),
         ("create t --schema 'id int' --order-by id", "--key"),
         ("create t --schema 'id int' --like a.csv --key id", "--like"),
-        ("create t --schema 'id int' --key id --format hudi", "'hudi' is not supported"),
+        ("create t --schema 'id int' --key id --format iceberg", "'iceberg' is not one of delta|hudi"),
         ("create t --schema 'id int' --key id --mode fast", "'fast' is not one of cow|mor"),
         ("create t --schema 'id int' --key id --set oops", "NAME=VALUE"),
         ("create t --schema 'id int' --key id --range 1", "--range"),

@@ -62,7 +62,8 @@ def test_a_table_reopens_as_it_was_created(tmp_path, schema):
 
 
 @pytest.mark.parametrize(
-    ("option", "error"), [({"format": "hudi"}, lechwe.UnsupportedError), ({"mode": "fast"}, lechwe.InvalidInputError)]
+    ("option", "error"),
+    [({"format": "iceberg"}, lechwe.UnsupportedError), ({"mode": "fast"}, lechwe.InvalidInputError)],
 )
 def test_an_option_that_cannot_be_honoured_is_refused_by_name(tmp_path, option, error):
     with pytest.raises(error, match=next(iter(option))):

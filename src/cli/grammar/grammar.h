@@ -33,7 +33,8 @@ struct Grammar {
                           arguments.input_format);
   }
 
-  CLI::App app{"Keeps a table up to date by primary key, in files that are a plain Delta Lake table.", "lechwe"};
+  CLI::App app{"Keeps a table up to date by primary key, in files that are a plain Delta Lake or Hudi table.",
+               "lechwe"};
   Arguments arguments;
   Action chosen;  // Once the words have been parsed.
 };

@@ -75,12 +75,9 @@ inline CLI::Option* AddMode(CLI::App& command, std::optional<Mode>& mode) {
                          {{"mor", Mode::kMergeOnRead}, {"cow", Mode::kCopyOnWrite}}, mode);
 }
 
-// For an option of which one value is supported.
-inline void AddFixed(CLI::App& command, const std::string& name, const std::string& value, const std::string& help) {
-  const auto parse = [=](const std::string& text) {
-    if (text != value) throw CLI::ValidationError(name, "'" + text + "' is not supported; only " + value + " is");
-  };
-  command.add_option_function<std::string>(name, parse, help)->type_name(value);
+inline CLI::Option* AddFormat(CLI::App& command, std::optional<TableFormat>& format, const std::string& help) {
+  return AddChoice<TableFormat>(command, "--format", help,
+                                {{"delta", TableFormat::kDelta}, {"hudi", TableFormat::kHudi}}, format);
 }
 
 // Takes one word each time that it is given.

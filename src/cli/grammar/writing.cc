@@ -27,8 +27,8 @@ void AddNewTable(Grammar& grammar, CLI::App& command, bool in_write) {
       ->needs(key);
   auto* checks = AddPairs(command, "--check", options.checks, "NAME=SQL", "A condition that must be true of every row");
   auto* settings = AddSettings(command, options.properties);
-  AddFixed(command, "--format", "delta", "The table format: Delta Lake");
-  AddMode(command, table.mode);
+  AddFormat(command, table.format, "Delta Lake, the default, whose default mode is mor; or Apache Hudi, with cow");
+  AddMode(command, options.mode);
   if (!in_write) return;
   for (CLI::Option* option : {schema, like, partition_by, checks, settings}) option->needs(key);
 }
@@ -106,7 +106,7 @@ void AddDelete(Grammar& grammar) {
 
 void AddAdopt(Grammar& grammar) {
   CLI::App& command =
-      grammar.AddCommand("adopt", "Give a Delta table, or a folder of Parquet files, a key",
+      grammar.AddCommand("adopt", "Give a Delta or Hudi table, or a folder of Parquet files, a key",
                          "  lechwe adopt lake/orders --key id --order-by updated_at --dry-run\n"
                          "  lechwe adopt exports/items --key order_id,line --sole-writer --remove-duplicates",
                          Adopt);

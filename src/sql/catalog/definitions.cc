@@ -18,7 +18,7 @@
 #include <utility>
 
 #include "expr/schema_text.h"
-#include "format/delta/properties.h"
+#include "format/formats.h"
 #include "schema/names.h"
 #include "sql/catalog/catalog.h"
 #include "sql/catalog/lake_transaction.h"
@@ -96,9 +96,9 @@ void ReadOption(const std::string& name, const std::string& value, CreateOptions
   } else if (SameName(name, "bucket_by")) {
     options.bucket_by = SplitNames(value);
   } else if (SameName(name, "format")) {
-    if (!SameName(value, "delta")) Unsupported("the only format is 'delta'");
+    options.format = OrThrow(ParseFormat(value));
   } else if (name.find('.') != std::string::npos) {
-    options.properties[delta::SpellProperty(name)] = value;
+    options.properties[SpellProperty(name)] = value;
   } else {
     Throw(
         InvalidInput("{} is no option of a table: they are key, order_by, mode, buckets, bucket_by, format, and "
@@ -242,7 +242,7 @@ class Alter {
     for (const auto& property : table_.definition().properties) {
       if (SameName(property.first, name)) return property.first;
     }
-    return delta::SpellProperty(name);
+    return SpellProperty(name);
   }
 
   void Set(const std::string& name, const std::string& value) {

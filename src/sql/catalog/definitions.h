@@ -28,7 +28,7 @@ struct NewTable {
 
   LakeCatalog& lake;
   std::string name;
-  std::unique_ptr<LakeFolder::Staged> staged;
+  std::unique_ptr<StagedTable> staged;
   bool replaces;
   bool may_exist;
 };

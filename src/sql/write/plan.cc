@@ -180,7 +180,7 @@ Operator& LakeCatalog::PlanCreateTableAs(Context& context, Planner& planner, duc
   const auto target = std::make_shared<Target>(nullptr, &creation->columns, AllColumns(schema));
   target->begin = [this, creation](ClientContext& client, Target& begun) {
     creation->table = NewTable::Begin(client, *this, *creation->info, /*always=*/true);
-    creation->transaction = OrThrow(Transaction::Begin(creation->table->staged->table));
+    creation->transaction = OrThrow(Transaction::Begin(creation->table->staged->table()));
     begun.statement = OrThrow(creation->transaction->NewStatement());
     begun.view = creation->transaction->view();
   };

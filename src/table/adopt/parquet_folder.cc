@@ -2,11 +2,11 @@
 
 #include <arrow/type.h>
 #include <arrow/util/string.h>
+#include <arrow/util/uri.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
 #include <set>
 #include <tuple>
 #include <utility>
@@ -14,7 +14,7 @@
 #include "base/limits.h"
 #include "base/parallel.h"
 #include "base/stop.h"
-#include "format/delta/paths.h"
+#include "format/formats.h"
 #include "schema/field_names.h"
 #include "schema/names.h"
 #include "schema/partition_text.h"
@@ -28,9 +28,6 @@ namespace lechwe {
 namespace {
 
 using TypePtr = std::shared_ptr<arrow::DataType>;
-
-// Beside one of these, only some of the Parquet files belong to the data.
-constexpr auto kOtherLogs = std::to_array<std::string_view>({"_delta_log", "_spark_metadata", ".hoodie"});
 
 struct DataFile {
   StoredFile stored;
@@ -48,12 +45,13 @@ Result<std::vector<DataFile>> ListDataFiles(Storage& storage) {
   ARROW_RETURN_NOT_OK(CheckFilesStandAlone(storage.location()));
   ARROW_ASSIGN_OR_RAISE(std::vector<StoredFile> listed, storage.ListAll());
   std::ranges::sort(listed, {}, [](const StoredFile& file) { return std::tie(file.modified_millis, file.path); });
+  const std::vector<std::string_view> logs = LogFolders();
   std::vector<DataFile> files;
   for (const StoredFile& stored : listed) {
     const std::vector<std::string_view> parts = arrow::internal::SplitString(stored.path, '/');
-    const auto log = std::ranges::find_first_of(parts, kOtherLogs);
+    const auto log = std::ranges::find_first_of(parts, logs);
     // This table's own has no commit, or there would be a table.
-    if (log != parts.end() && !stored.path.starts_with("_delta_log/")) {
+    if (log != parts.end() && parts.front() != TraitsOf(TableFormat::kDelta).log_folder) {
       return InvalidInput("{} is not a plain folder of Parquet files, as it holds {}", storage.location(), stored.path);
     }
     if (stored.bytes == 0 || std::ranges::any_of(parts, IsHidden)) continue;
@@ -62,8 +60,8 @@ Result<std::vector<DataFile>> ListDataFiles(Storage& storage) {
       const size_t equals = folder.find('=');
       if (equals == std::string_view::npos) continue;
       const std::string_view text = folder.substr(equals + 1);
-      file.partition_names.push_back(delta::DecodeUri(folder.substr(0, equals)));
-      file.partition_texts.push_back(text == kNullPartition ? "" : delta::DecodeUri(text));
+      file.partition_names.push_back(arrow::util::UriUnescape(folder.substr(0, equals)));
+      file.partition_texts.push_back(text == kNullPartition ? "" : arrow::util::UriUnescape(text));
     }
     if (!std::ranges::equal(file.partition_names, files[0].partition_names, SameName)) {
       return InvalidInput("in {}, the folders of {} and {} name different partition columns", storage.location(),

@@ -1,45 +1,69 @@
-#include "cli/staged_table.h"
+#include "table/staged_table.h"
 
 #include <algorithm>
 #include <ranges>
 #include <system_error>
+#include <utility>
 
 #include "base/ids.h"
+#include "format/formats.h"
 #include "storage/posix.h"
 
-namespace lechwe::cli {
+namespace lechwe {
 namespace {
 
 namespace fs = std::filesystem;
 
-// The table exists once this folder does, and it names the other files by relative paths.
-constexpr const char* kLogFolder = "_delta_log";
+constexpr const char* kInsidePrefix = ".new-";
 
 // A lock that another writer may hold is not ours to replace or remove.
 bool IsLock(const fs::directory_entry& entry) { return !entry.is_directory() && entry.file_size() == 0; }
 
 }  // namespace
 
-StagedTable::StagedTable(std::string location, const std::string& folder)
-    : location_(std::move(location)), folder_(folder), staging_(folder_ / (".new-" + Uuid::Random().ToString())) {
+StagedTable::StagedTable(std::string location, fs::path folder, Where where)
+    : location_(std::move(location)),
+      folder_(std::move(folder)),
+      hidden_(where == Where::kBeside ? HiddenBeside(folder_) : folder_ / (kInsidePrefix + Uuid::Random().ToString())) {
+  if (where == Where::kBeside) return;
   // A link to a folder that is missing is still the user's.
-  for (fs::path path = staging_.parent_path(); !fs::exists(fs::symlink_status(path)); path = path.parent_path()) {
+  for (fs::path path = hidden_.parent_path(); !fs::exists(fs::symlink_status(path)); path = path.parent_path()) {
     made_.insert(made_.begin(), path);
   }
 }
 
 StagedTable::~StagedTable() {
+  table_.reset();
   std::error_code ignored;
-  fs::remove_all(staging_, ignored);
+  fs::remove_all(hidden_, ignored);
   // A folder that holds another writer's files stays.
-  for (const fs::path& path : made_ | std::views::reverse) fs::remove(path, ignored);
+  for (const fs::path& path : made_ | std::views::reverse) {
+    if (format_ == nullptr || path.filename() != format_->folder_marker) fs::remove(path, ignored);
+  }
+}
+
+fs::path StagedTable::HiddenBeside(const fs::path& folder) {
+  return folder.parent_path() / (".lechwe-" + Uuid::Random().ToString());
+}
+
+bool StagedTable::IsHiddenInside(const fs::path& name) { return name.native().starts_with(kInsidePrefix); }
+
+Status StagedTable::Create(const std::shared_ptr<arrow::Schema>& schema, CreateOptions options) {
+  format_ = &TraitsOf(options.format);
+  NameTable((folder_ / "").lexically_normal().parent_path().filename(), options);
+  return Reword(Table::Create(hidden_, schema, options).Value(&table_));
+}
+
+Status StagedTable::Close() {
+  const std::shared_ptr<Table> table = std::move(table_);
+  return table ? Reword(table->Flush().status()) : Status::OK();
 }
 
 // A folder moves whole where it can, which saves a sync for each partition in it.
 Status StagedTable::MoveContents(const fs::path& from, const fs::path& to, std::set<fs::path>& to_sync) {
   fs::path moved;
   for (const fs::directory_entry& entry : std::vector(fs::directory_iterator(from), {})) {
-    if (entry.path() == staging_ / kLogFolder || IsLock(entry)) continue;
+    if (entry.path() == hidden_ / format_->log_folder || IsLock(entry)) continue;
     const fs::path target = to / entry.path().filename();
     std::vector<fs::path> paths{target};
     if (entry.is_directory()) {
@@ -49,7 +73,7 @@ Status StagedTable::MoveContents(const fs::path& from, const fs::path& to, std::
     }
     std::error_code error;
     if (!fs::is_directory(target)) {
-      fs::rename(entry.path(), target, error);  // The name of a file is unique.
+      fs::rename(entry.path(), target, error);  // The name of a file is unique, unless any will do for it.
       if (!error) {
         made_.insert(made_.end(), paths.begin(), paths.end());
         moved = target;
@@ -64,17 +88,22 @@ Status StagedTable::MoveContents(const fs::path& from, const fs::path& to, std::
   return Status::OK();
 }
 
-Result<bool> StagedTable::Publish() {
+Result<bool> StagedTable::MoveIn() {
+  ARROW_RETURN_NOT_OK(Close());
   std::set<fs::path> to_sync;
-  ARROW_RETURN_NOT_OK(MoveContents(staging_, folder_, to_sync));
+  ARROW_RETURN_NOT_OK(MoveContents(hidden_, folder_, to_sync));
   for (const fs::path& name : to_sync) ARROW_RETURN_NOT_OK(posix::SyncName(name));
 
+  // The rename itself finds a log of the same format.
+  for (const FormatTraits& other : AllFormats()) {
+    if (&other != format_ && fs::exists(folder_ / other.log_folder)) return false;
+  }
   std::error_code error;
-  fs::rename(staging_ / kLogFolder, folder_ / kLogFolder, error);
+  fs::rename(hidden_ / format_->log_folder, folder_ / format_->log_folder, error);
   if (error == std::errc::directory_not_empty || error == std::errc::file_exists) return false;
   if (error) return Error(ErrorKind::kIo, "cannot create {}: {}", location_, error.message());
   made_.clear();
-  if (const Status synced = posix::SyncName(folder_ / kLogFolder); !synced.ok()) {
+  if (const Status synced = posix::SyncName(folder_ / format_->log_folder); !synced.ok()) {
     return Error(ErrorKind::kOutcomeUnknown, "{} was created, but may not survive a power cut: {}", location_,
                  synced.message());
   }
@@ -83,7 +112,7 @@ Result<bool> StagedTable::Publish() {
 
 Status StagedTable::Reword(const Status& status) const {
   if (status.ok()) return status;
-  const std::string hidden = staging_;
+  const std::string hidden = hidden_;
   std::string message = status.message();
   for (size_t at = message.find(hidden); at != std::string::npos; at = message.find(hidden, at + location_.size())) {
     message.replace(at, hidden.size(), location_);
@@ -91,4 +120,4 @@ Status StagedTable::Reword(const Status& status) const {
   return status.WithMessage(message);
 }
 
-}  // namespace lechwe::cli
+}  // namespace lechwe
