@@ -1,4 +1,4 @@
-// A table kept current by primary key, whose files are a Delta Lake table.
+// A table kept current by primary key, whose files are a Delta Lake or Apache Hudi table.
 #pragma once
 
 #include <arrow/result.h>
@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "lechwe/adoption.h"
+#include "lechwe/conversion.h"
 #include "lechwe/error.h"
 #include "lechwe/history.h"
 #include "lechwe/options.h"
@@ -34,7 +35,7 @@ class Table {
                                                       const std::shared_ptr<arrow::Schema>& schema,
                                                       const CreateOptions& options);
   static arrow::Result<std::shared_ptr<Table>> Open(const std::string& location, const OpenOptions& options = {});
-  // Gives a Delta table, or a folder of Parquet files, a key, without rewriting its data.
+  // Gives a Delta or Hudi table, or a folder of Parquet files, a key, without rewriting its data.
   static arrow::Result<AdoptReport> Adopt(const std::string& location, const AdoptOptions& options);
 
   // Applies all the rows or none, as if one at a time and in order, and is durable once it succeeds. Columns match
@@ -94,6 +95,14 @@ class Table {
   // Copies the table, with every acknowledged write and its history, to a folder that is empty or does not exist.
   // Writers go on meanwhile. The copy does not open as a table until it is whole.
   arrow::Result<BackupReport> Backup(const std::string& target);
+
+  // Makes a new table in either format, in a folder that is empty or does not exist. It has this one's rows,
+  // definition, tombstones and writer marks, but not its history, and appears whole or not at all. Writers go on
+  // meanwhile.
+  arrow::Result<ConvertReport> Convert(const std::string& target, const ConvertOptions& options) const;
+
+  // The newest version that was committed by then, as ScanOptions::since takes it: -1 before the table was made.
+  arrow::Result<int64_t> VersionAt(const Moment& moment) const;
 
   // The commits that the table still has a record of, newest first.
   arrow::Result<std::vector<HistoryEntry>> History(std::optional<int64_t> limit = std::nullopt) const;

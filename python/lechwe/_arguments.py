@@ -89,8 +89,22 @@ def as_mode(mode: object) -> Mode:
 
 def as_time(option: str, value: object) -> str | None:
     if not isinstance(value, date | str | None):
-        raise InvalidInputError(f"{option} must be a datetime or ISO 8601 text, not {type(value).__name__}")
+        raise InvalidInputError(
+            f"{option} must be a datetime, ISO 8601 text or an instant as text, not {type(value).__name__}"
+        )
     return value.isoformat() if isinstance(value, date) else value
+
+
+def as_moment(option: str, value: object) -> str | None:
+    """A version, a time or an instant, as the text that the engine parses."""
+    return str(as_count(option, value)) if isinstance(value, Integral) else as_time(option, value)
+
+
+def as_end(name: str, version: object, time: object) -> str | None:
+    """One end of a range, which NAME_version or NAME_time gives."""
+    if version is not None and time is not None:
+        raise InvalidInputError(f"give only one of {name}_version and {name}_time")
+    return as_time(f"{name}_time", time) if version is None else str(as_count(f"{name}_version", version))
 
 
 def as_duration(option: str, value: object) -> str | None:

@@ -91,6 +91,7 @@ def open(
     """Opens a table. Any number of handles and processes may have the same one open.
 
     One of `version`, `as_of` and `tag` opens it as it was, for reading only. A time without a zone is in UTC.
+    For a Hudi table, `as_of` may be an instant, such as "20250301120000000".
     """
     if sum(choice is not None for choice in (version, as_of, tag)) > 1:
         raise InvalidInputError("give only one of version, as_of and tag")

@@ -49,6 +49,15 @@ class BackupReport(NamedTuple):
     bytes: int
 
 
+class ConvertReport(NamedTuple):
+    rows: int
+    tombstones: int
+    widened: list[str]  # The columns that the format gave a wider type.
+    left_behind: list[str]  # The properties that did not carry over.
+    source_version: int  # That was copied.
+    version: int  # Of the new table.
+
+
 class HistoryEntry(NamedTuple):
     version: int
     timestamp: datetime | None  # In UTC. Some engines do not record it.
@@ -57,6 +66,16 @@ class HistoryEntry(NamedTuple):
     parameters: dict[str, str]
     metrics: dict[str, str]
     tags: list[str]
+
+    @property
+    def instant(self) -> str | None:
+        """Its name in the timeline of a Hudi table."""
+        return self.parameters.get("instant")
+
+    @property
+    def action(self) -> str | None:
+        """Its kind in that timeline, such as "deltacommit"."""
+        return self.parameters.get("action")
 
 
 class RestoreReport(NamedTuple):

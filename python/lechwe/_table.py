@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from typing import TYPE_CHECKING, Literal, Self, TypedDict, Unpack
+from typing import TYPE_CHECKING, Literal, Self, TypedDict, Unpack, get_args
 
 from lechwe import _native
 from lechwe._arguments import (
@@ -15,9 +15,11 @@ from lechwe._arguments import (
     as_changes,
     as_count,
     as_duration,
+    as_end,
     as_flag,
     as_mark,
     as_mode,
+    as_moment,
     as_names,
     as_optional_count,
     as_parameters,
@@ -34,6 +36,7 @@ from lechwe._reports import (
     BackupReport,
     CheckReport,
     CompactReport,
+    ConvertReport,
     EraseReport,
     HistoryEntry,
     Problem,
@@ -49,6 +52,7 @@ if TYPE_CHECKING:
     import pyarrow
 
 Changes = str | Sequence[str] | Mapping[str, str] | None  # As the command line spells them, or by column.
+View = Literal["snapshot", "real-time", "read-optimized", "incremental"]
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
@@ -156,7 +160,8 @@ class Table(_native.Handle):
         parameters: Parameters = None,
         from_key: object = None,
         to_key: object = None,
-        view: Literal["snapshot", "read-optimized"] = "snapshot",
+        view: View | None = None,
+        since: int | datetime | str | None = None,
     ) -> Result:
         """The rows for which the SQL condition `where` holds.
 
@@ -165,16 +170,19 @@ class Table(_native.Handle):
 
         With `from_key` (included) or `to_key` (excluded), rows come in key order. A bound may give only the first
         columns of the key, and `()` is an open one. The read-optimized view leaves out the writes that wait in the
-        write-ahead log.
+        write-ahead log, and a Hudi table's log files. `since` is a version, a time or a Hudi instant, and gives the
+        incremental view: the rows that were inserted or updated after it, as they are now.
         """
         names = as_names("columns", columns)
         if columns is not None and not names:
             raise InvalidInputError("columns is empty; leave it out to read them all")
-        if view not in ("snapshot", "read-optimized"):
-            raise InvalidInputError(f"view must be 'snapshot' or 'read-optimized', not {view!r}")
+        if view is not None and view not in get_args(View):
+            raise InvalidInputError(f"view must be one of {', '.join(map(repr, get_args(View)))}, not {view!r}")
+        if view is not None and (view == "incremental") != (since is not None):
+            raise InvalidInputError("view='incremental' and since= go together")
         where, limit = as_text("where", where), as_optional_count("limit", limit)
-        values = as_parameters(parameters)
-        return Result(partial(self._scan, names, where, values, limit, from_key, to_key, view == "read-optimized"))
+        values, chosen = as_parameters(parameters), (view == "read-optimized", as_moment("since", since))
+        return Result(partial(self._scan, names, where, values, limit, from_key, to_key, *chosen))
 
     def scan_polars(self) -> polars.LazyFrame:
         """The table as a lazy Polars query, which reads only the columns, files and rows that it needs.
@@ -183,16 +191,27 @@ class Table(_native.Handle):
         """
         from lechwe._polars import lazy_frame
 
-        return lazy_frame(partial(self._scan, from_key=None, to_key=None, read_optimized=False))
+        return lazy_frame(partial(self._scan, from_key=None, to_key=None, read_optimized=False, since=None))
 
-    def changes(self, from_version: int, to_version: int | None = None, *, follow: bool = False) -> Result:
+    def changes(
+        self,
+        from_version: int | None = None,
+        to_version: int | None = None,
+        *,
+        from_time: datetime | str | None = None,
+        to_time: datetime | str | None = None,
+        follow: bool = False,
+    ) -> Result:
         """What each version did to the rows, with _change_type, _commit_version and _commit_timestamp added.
 
         Both ends are included. With `follow`, reading waits for versions to come, until `to_version`, Ctrl-C or
-        `close`; iterate over the result to get each as it arrives.
+        `close`; iterate over the result to get each as it arrives. `from_time` and `to_time` take a time or a Hudi
+        instant, and stand for the first version at or after it and the last one at or before it.
         """
-        ends = as_count("from_version", from_version), as_optional_count("to_version", to_version)
-        return Result(partial(self._changes, *ends, as_flag("follow", follow)), waits=follow)
+        start, end = as_end("from", from_version, from_time), as_end("to", to_version, to_time)
+        if start is None:
+            raise InvalidInputError("give from_version or from_time")
+        return Result(partial(self._changes, start, end, as_flag("follow", follow)), waits=follow)
 
     def history(self, limit: int | None = None) -> list[HistoryEntry]:
         """The commits that the table still has a record of, newest first."""
@@ -284,6 +303,22 @@ class Table(_native.Handle):
     def backup(self, target: str | os.PathLike[str]) -> BackupReport:
         """Copies the table, with every write so far, to a folder that is empty or missing, while writers go on."""
         return BackupReport(*self._backup(os.fsencode(target)))
+
+    def convert(
+        self,
+        target: str | os.PathLike[str],
+        *,
+        format: Literal["delta", "hudi"],
+        mode: Literal["mor", "cow"] | None = None,
+        properties: Mapping[str, str] | None = None,
+    ) -> ConvertReport:
+        """Makes a new table with this one's rows, definition and tombstones, in a folder that is empty or missing.
+
+        It appears whole or not at all, and has none of the history. `mode` is by default the table's own if the format
+        stays, and otherwise as for `create`.
+        """
+        settings = as_text("format", format), None if mode is None else as_mode(mode), as_properties(properties)
+        return ConvertReport(*self._convert(os.fsencode(target), *settings))
 
     def info(self) -> TableInfo:
         """The table's columns, key, layout, size and state of upkeep."""

@@ -19,8 +19,9 @@ nb::list History(const Handle& handle, std::optional<int64_t> limit) {
   return entries;
 }
 
-Cursor Changes(const Handle& handle, int64_t from, std::optional<int64_t> to, bool follow) {
-  ChangesOptions options{.from = from, .to = to};
+Cursor Changes(const Handle& handle, const std::string& from, const std::optional<std::string>& to, bool follow) {
+  ChangesOptions options{.from = OrRaise(ParseMoment(from))};
+  if (to) options.to = OrRaise(ParseMoment(*to));
   if (follow) options.follow = [closed = handle.closed()] { return !*closed && !SignalRaised(); };
   return Cursor(handle.Run([&](const Table& table) { return table.Changes(options); }));
 }
@@ -61,7 +62,7 @@ nb::tuple Erase(Handle& handle, nb::handle items, bool resident) {
 void DefineHistory(nb::class_<Handle>& handle) {
   using namespace nb::literals;
   handle.def("_history", &History, "limit"_a.none());
-  handle.def("_changes", &Changes, "from_version"_a, "to_version"_a.none(), "follow"_a);
+  handle.def("_changes", &Changes, "start"_a, "end"_a.none(), "follow"_a);
   handle.def("_tag", &Tag, "name"_a, "version"_a.none());
   handle.def("_delete_tag", &DeleteTag);
   handle.def("_restore", &Restore);

@@ -1,7 +1,6 @@
 // Creating, opening and adopting a table.
 #include <arrow/type.h>
 
-#include <chrono>
 #include <utility>
 
 #include "capsules.h"
@@ -10,7 +9,6 @@
 #include "handle.h"
 #include "layout.h"
 #include "schema/definition.h"
-#include "schema/exact.h"
 #include "schema/names.h"
 
 namespace lechwe::python {
@@ -20,10 +18,12 @@ void Open(Handle* self, const nb::bytes& location, std::optional<int64_t> versio
           const std::optional<std::string>& as_of, std::string tag) {
   OpenOptions options{.version = version, .tag = std::move(tag)};
   if (as_of) {
-    const std::optional<ParsedTime> time = ParseTime(*as_of);
-    if (!time) Raise(InvalidInput("as_of must be a time, such as '2025-03-01 12:00:00', not {}", Quote(*as_of)));
-    options.as_of_millis =
-        std::chrono::floor<std::chrono::milliseconds>(std::chrono::microseconds(time->micros)).count();
+    const Result<Moment> moment = ParseMoment(*as_of);
+    if (!moment.ok() || std::holds_alternative<int64_t>(*moment)) {
+      Raise(InvalidInput("as_of must be a time, such as '2025-03-01 12:00:00', or a Hudi instant, not {}",
+                         Quote(*as_of)));
+    }
+    options = OpenOptions::At(*moment);
   }
   new (self) Handle(OrRaise(WithoutGil([&, path = PathOf(location)] { return Table::Open(path, options); })));
 }

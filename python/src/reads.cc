@@ -51,7 +51,7 @@ Batches GetMany(Handle& handle, nb::handle items, bool resident) {
 }
 
 Cursor Scan(Handle& handle, Names columns, std::string where, nb::handle parameters, std::optional<int64_t> limit,
-            nb::handle from, nb::handle to, bool read_optimized) {
+            nb::handle from, nb::handle to, bool read_optimized, const std::optional<std::string>& since) {
   ScanOptions options{.columns = std::move(columns),
                       .where = std::move(where),
                       .limit = limit,
@@ -62,6 +62,10 @@ Cursor Scan(Handle& handle, Names columns, std::string where, nb::handle paramet
       return key.is_none() ? std::vector<Value>() : KeyValues(*handle.KeyColumns(), key, /*whole=*/false);
     };
     options.keys = KeyRange{.from = bound(from), .to = bound(to)};
+  }
+  if (since) {
+    options.since =
+        handle.Run([moment = OrRaise(ParseMoment(*since))](const Table& table) { return table.VersionAt(moment); });
   }
   return Cursor(handle.Run([&](const Table& table) { return table.Scan(options); }));
 }
@@ -97,7 +101,7 @@ void DefineReads(nb::class_<Handle>& handle) {
            "The row with this key as a dict, or None. A key of several columns is a tuple.")
       .def("_get_many", &GetMany)
       .def("_scan", &Scan, "columns"_a, "where"_a, "parameters"_a, "limit"_a.none(), "from_key"_a.none(),
-           "to_key"_a.none(), "read_optimized"_a)
+           "to_key"_a.none(), "read_optimized"_a, "since"_a.none())
       .def("__arrow_c_schema__", [](const Handle& self) { return ExportSchema(*self.NewestSchema()); })
       .def("_info", &DescribeTable)
       .def("_version", [](const Handle& self) { return self.Info().version; })

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "expr/change_text.h"
+#include "format/formats.h"
 #include "handle.h"
 #include "layout.h"
 #include "schema/definition.h"
@@ -72,6 +73,16 @@ nb::tuple Backup(const Handle& handle, const nb::bytes& target) {
   return nb::make_tuple(report.version, report.files, report.bytes);
 }
 
+nb::tuple Convert(const Handle& handle, const nb::bytes& target, const std::string& format, std::optional<Mode> mode,
+                  Properties properties) {
+  const ConvertOptions options{
+      .format = OrRaise(ParseFormat(format)), .mode = mode, .properties = std::move(properties)};
+  const auto report =
+      handle.Run([&, path = PathOf(target)](const Table& table) { return table.Convert(path, options); });
+  return nb::make_tuple(report.rows, report.tombstones, report.widened, report.left_behind, report.source_version,
+                        report.version);
+}
+
 }  // namespace
 
 void DefineUpkeep(nb::module_& module, nb::class_<Handle>& handle) {
@@ -88,7 +99,8 @@ void DefineUpkeep(nb::module_& module, nb::class_<Handle>& handle) {
       .def("flush", &Flush, "Commits the rows that wait in the write-ahead log, and gives their version.")
       .def("_compact", &Compact)
       .def("_check", &Check)
-      .def("_backup", &Backup);
+      .def("_backup", &Backup)
+      .def("_convert", &Convert, "target"_a, "format"_a, "mode"_a.none(), "properties"_a);
 }
 
 }  // namespace lechwe::python

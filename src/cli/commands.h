@@ -11,6 +11,7 @@
 #include "cli/row_writer.h"
 #include "input/input.h"
 #include "lechwe/adoption.h"
+#include "lechwe/conversion.h"
 #include "lechwe/history.h"
 #include "lechwe/options.h"
 
@@ -23,6 +24,8 @@ struct NewTable {
   std::optional<TableFormat> format;
   CreateOptions options;
 };
+
+enum class View : uint8_t { kSnapshot, kReadOptimized, kIncremental };
 
 struct Arguments {
   std::string table;
@@ -41,6 +44,8 @@ struct Arguments {
   std::vector<std::string> from_key;
   std::vector<std::string> to_key;
   ScanOptions scan;
+  std::optional<View> view;
+  std::optional<Moment> since;
   ChangesOptions changes;
   bool follow = false;
   std::optional<int64_t> history_limit;
@@ -55,6 +60,7 @@ struct Arguments {
   CompactOptions compact;
   CheckOptions check;
   std::string target;
+  ConvertOptions convert;
 
   std::string lake;
   std::string statements;
@@ -79,6 +85,7 @@ Status Compact(const Arguments& arguments);
 // Fails with ErrorKind::kCorrupt if a problem remains.
 Status Check(const Arguments& arguments);
 Status Backup(const Arguments& arguments);
+Status Convert(const Arguments& arguments);
 Status Sql(const Arguments& arguments);
 // With no folder, it uses a temporary one.
 Status Demo(const std::string& folder, int64_t rows);

@@ -5,7 +5,7 @@
 #include <arrow/record_batch.h>
 #include <fmt/format.h>
 
-#include <array>
+#include <algorithm>
 #include <functional>
 
 #include "cli/commands.h"
@@ -40,24 +40,38 @@ Status PrintAsJson(const std::vector<HistoryEntry>& entries, const arrow::Array&
 }
 
 Status PrintAsRows(const std::vector<HistoryEntry>& entries, const std::shared_ptr<arrow::Array>& times) {
+  // These parameters have columns of their own, in a table that has them.
+  std::vector<std::string> own{kInstantParameter, kActionParameter};
+  std::erase_if(own, [&](const std::string& name) {
+    return std::ranges::none_of(entries, [&](const HistoryEntry& entry) { return entry.parameters.contains(name); });
+  });
+  std::vector<std::string> names = own;
+  names.insert(names.end(), {"operation", "engine", "tags", "details"});
+
   arrow::Int64Builder versions;
-  std::array<arrow::StringBuilder, 4> texts;
+  std::vector<arrow::StringBuilder> texts(names.size());
   const auto setting = [](const auto& entry) { return entry.first + "=" + entry.second; };
   for (const HistoryEntry& entry : entries) {
     ARROW_RETURN_NOT_OK(versions.Append(entry.version));
     std::map<std::string, std::string> details = entry.parameters;
+    auto text = texts.begin();
+    for (const std::string& name : own) {
+      const auto detail = details.extract(name);
+      ARROW_RETURN_NOT_OK(detail ? text->Append(detail.mapped()) : text->AppendNull());
+      ++text;
+    }
     details.insert(entry.metrics.begin(), entry.metrics.end());
-    const std::array cells{entry.operation, entry.engine, Join(entry.tags, std::identity(), " "),
-                           Join(details, setting, " ")};
-    for (size_t i = 0; i < cells.size(); ++i) ARROW_RETURN_NOT_OK(texts.at(i).Append(cells.at(i)));
+    for (const std::string& cell :
+         {entry.operation, entry.engine, Join(entry.tags, std::identity(), " "), Join(details, setting, " ")}) {
+      ARROW_RETURN_NOT_OK((text++)->Append(cell));
+    }
   }
   arrow::ArrayVector columns{nullptr, times};
   ARROW_RETURN_NOT_OK(versions.Finish(columns.data()));
   for (auto& text : texts) ARROW_RETURN_NOT_OK(text.Finish(&columns.emplace_back()));
+  names.insert(names.begin(), {"version", "timestamp"});
   arrow::FieldVector fields;
-  for (const char* name : {"version", "timestamp", "operation", "engine", "tags", "details"}) {
-    fields.push_back(arrow::field(name, columns[fields.size()]->type()));
-  }
+  for (const std::string& name : names) fields.push_back(arrow::field(name, columns[fields.size()]->type()));
   const auto batch = arrow::RecordBatch::Make(arrow::schema(fields), std::ssize(entries), columns);
   ARROW_ASSIGN_OR_RAISE(const auto rows, arrow::RecordBatchReader::Make({batch}));
   return WriteRows(*rows, {});

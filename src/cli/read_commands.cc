@@ -33,6 +33,8 @@ Status Get(const Arguments& arguments) {
 Status Scan(const Arguments& arguments) {
   ARROW_ASSIGN_OR_RAISE(const auto table, Table::Open(arguments.table, arguments.open));
   ScanOptions options = arguments.scan;
+  options.read_optimized = arguments.view == View::kReadOptimized;
+  if (arguments.since) ARROW_RETURN_NOT_OK(table->VersionAt(*arguments.since).Value(&options.since));
   if (!arguments.from_key.empty() || !arguments.to_key.empty()) {
     KeyRange& range = options.keys.emplace();
     ARROW_ASSIGN_OR_RAISE(range.from, KeyValues(*table, arguments.from_key));

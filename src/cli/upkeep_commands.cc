@@ -12,12 +12,14 @@
 namespace lechwe::cli {
 namespace {
 
-Result<CompactReport> CompactWithProgress(Table& table, CompactOptions options) {
+// `copy` takes the options, and has the bar until it returns.
+template <typename Options, typename Copy>
+auto WithProgress(Options options, const Copy& copy) {
   ProgressBar bar;
   options.on_progress = [&](int64_t copied, int64_t total) {
     return bar.Show("copying", static_cast<double>(copied) / static_cast<double>(std::max<int64_t>(total, 1)), copied);
   };
-  return table.Compact(options);
+  return copy(options);
 }
 
 std::string DescribeWork(const CompactReport& report) {
@@ -69,7 +71,8 @@ Status Compact(const Arguments& arguments) {
   CatchInterrupts();
   const Stopwatch watch;
   ARROW_ASSIGN_OR_RAISE(const auto table, Table::Open(arguments.table));
-  const Result<CompactReport> report = CompactWithProgress(*table, arguments.compact);
+  const Result<CompactReport> report =
+      WithProgress(arguments.compact, [&](const CompactOptions& options) { return table->Compact(options); });
   if (Is(report.status(), ErrorKind::kCancelled)) return Error(ErrorKind::kCancelled, "interrupted; no row changed");
   ARROW_RETURN_NOT_OK(report.status());
   return PrintReport(
@@ -99,6 +102,28 @@ Status Backup(const Arguments& arguments) {
   ARROW_ASSIGN_OR_RAISE(const BackupReport report, table->Backup(arguments.target));
   return PrintReport(arguments, watch, fmt::format("copied: files {} ({})", report.files, Megabytes(report.bytes)),
                      fmt::format(R"("files":{},"bytes":{},)", report.files, report.bytes), report.version);
+}
+
+Status Convert(const Arguments& arguments) {
+  CatchInterrupts();
+  const Stopwatch watch;
+  ARROW_ASSIGN_OR_RAISE(const auto table, Table::Open(arguments.table));
+  const Result<ConvertReport> report = WithProgress(
+      arguments.convert, [&](const ConvertOptions& options) { return table->Convert(arguments.target, options); });
+  if (Is(report.status(), ErrorKind::kCancelled)) return Error(ErrorKind::kCancelled, "interrupted; no table was made");
+  ARROW_RETURN_NOT_OK(report.status());
+  const auto line = [](std::string_view what, const std::vector<std::string>& names) {
+    return names.empty() ? "" : fmt::format("{}: {}\n", what, Printable(Join(names, std::identity(), ", ")));
+  };
+  return PrintReport(
+      arguments, watch,
+      fmt::format("{}{}created {} from version {}: rows {}, tombstones {}", line("columns widened", report->widened),
+                  line("properties left behind", report->left_behind), Printable(arguments.target),
+                  report->source_version, report->rows, report->tombstones),
+      fmt::format(R"("rows":{},"tombstones":{},"widened":[{}],"left_behind":[{}],"source_version":{},)", report->rows,
+                  report->tombstones, Join(report->widened, JsonString), Join(report->left_behind, JsonString),
+                  report->source_version),
+      report->version);
 }
 
 }  // namespace lechwe::cli

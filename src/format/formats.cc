@@ -17,6 +17,8 @@ constexpr std::array kFormats{
     FormatTraits{TableFormat::kHudi, "hudi", ".hoodie", ".hoodie/.lechwe", ".hoodie_partition_metadata"},
 };
 
+constexpr const char* kHudiNameProperty = "hoodie.table.name";
+
 }  // namespace
 
 std::span<const FormatTraits> AllFormats() { return kFormats; }
@@ -33,13 +35,25 @@ Result<TableFormat> ParseFormat(std::string_view name) {
 // Hudi's are in lower case.
 std::string SpellProperty(const std::string& name) { return delta::SpellProperty(name); }
 
+PropertyFate FateOfProperty(const std::string& name, const std::string& value, TableFormat to) {
+  if (name == delta::kEnableVectors || name == delta::kMaxColumnId || name == kHudiNameProperty)
+    return PropertyFate::kSetAnew;
+  bool carried = true;
+  if (FoldCase(name).starts_with("delta.")) {
+    carried = to == TableFormat::kDelta && delta::CheckNewProperties({{name, value}}).ok();
+  } else if (FoldCase(name).starts_with("hoodie.")) {
+    carried = to == TableFormat::kHudi && (name == "hoodie.table.version" || name == "hoodie.cleaner.hours.retained");
+  }
+  return carried ? PropertyFate::kCarried : PropertyFate::kLeftBehind;
+}
+
 void NameTable(std::string folder, CreateOptions& options) {
   if (options.format != TableFormat::kHudi || folder.empty()) return;
   // Hudi's writers make an Avro name of it.
   const auto is_digit = [](char c) { return '0' <= c && c <= '9'; };
   const auto is_other = [&](char c) { return !is_digit(c) && !('a' <= c && c <= 'z') && !('A' <= c && c <= 'Z'); };
   std::ranges::replace_if(folder, is_other, '_');
-  options.properties.try_emplace("hoodie.table.name", is_digit(folder.front()) ? "_" + folder : folder);
+  options.properties.try_emplace(kHudiNameProperty, is_digit(folder.front()) ? "_" + folder : folder);
 }
 
 std::unique_ptr<Format> MakeFormat(TableFormat /*format*/, std::shared_ptr<Storage> storage) {

@@ -1,6 +1,7 @@
 // The table formats that there are. Nothing else outside their folders names one.
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
@@ -32,6 +33,14 @@ Result<TableFormat> ParseFormat(std::string_view name);
 std::string SpellProperty(const std::string& name);
 // For a table that is made in another folder than its own: a format that records a name then takes it from `folder`.
 void NameTable(std::string folder, CreateOptions& options);
+
+// What becomes of a table's property when a copy of it is made in the format `to`.
+enum class PropertyFate : uint8_t {
+  kCarried,
+  kLeftBehind,
+  kSetAnew,  // It records the table's mode, name or layout of files, which the copy has its own of.
+};
+PropertyFate FateOfProperty(const std::string& name, const std::string& value, TableFormat to);
 
 std::unique_ptr<Format> MakeFormat(TableFormat format, std::shared_ptr<Storage> storage);
 

@@ -119,10 +119,6 @@ Result<Tombstones> TombstoneStore::Load(ManifestId manifest, const Tombstones& k
   return tombstones;
 }
 
-Result<std::shared_ptr<const TombstoneRun>> TombstoneStore::WriteRun(const RunEntries& entries) const {
-  return WriteRun(entries, std::nullopt);
-}
-
 Result<std::shared_ptr<const TombstoneRun>> TombstoneStore::WriteRun(const RunEntries& entries,
                                                                      std::optional<Dates> dates) const {
   const uint64_t id = RandomBits();

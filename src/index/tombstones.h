@@ -73,7 +73,8 @@ class TombstoneStore {
   // Takes from `known` the runs that it has, which may be open already.
   Result<Tombstones> Load(ManifestId manifest, const Tombstones& known) const;
 
-  Result<std::shared_ptr<const TombstoneRun>> WriteRun(const RunEntries& entries) const;
+  Result<std::shared_ptr<const TombstoneRun>> WriteRun(const RunEntries& entries,
+                                                       std::optional<TombstoneRun::Dates> dates = std::nullopt) const;
   // Writes the tombstones of `run` whose keys are not among `keys`, which are sorted. Gives `run` itself if that is all
   // of them, and null if it is none. The result is as new as `run`.
   Result<std::shared_ptr<const TombstoneRun>> WriteWithout(const std::shared_ptr<const TombstoneRun>& run,
@@ -100,7 +101,6 @@ class TombstoneStore {
 
   std::string RunOwner(uint64_t id) const;
   std::shared_ptr<const TombstoneRun> OpenLazily(uint64_t id, std::optional<Dates> dates) const;
-  Result<std::shared_ptr<const TombstoneRun>> WriteRun(const RunEntries& entries, std::optional<Dates> dates) const;
 
   std::shared_ptr<Storage> storage_;
   std::string folder_;

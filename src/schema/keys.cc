@@ -3,13 +3,16 @@
 #include <arrow/array/array_binary.h>
 #include <arrow/array/array_primitive.h>
 #include <arrow/type.h>
+#include <arrow/type_traits.h>
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 #include <ranges>
 #include <vector>
 
 #include "schema/value.h"
+#include "schema/widen_keys.h"
 
 namespace lechwe {
 namespace {
@@ -265,6 +268,39 @@ Result<OwnedKey> EncodeKey(const TableDefinition& table, std::span<const Value> 
     used = PutValue(scratch.data() + used, *value, EncodedWidth(*field->type()), last) - scratch.data();
   }
   return values.empty() ? OwnedKey() : OwnedKey(SplitKey(scratch.data(), scratch.data() + used));
+}
+
+Result<Keys> WidenKeys(KeySpan keys, const arrow::DataTypeVector& from, const arrow::DataTypeVector& to) {
+  constexpr size_t kWord = sizeof(uint64_t);
+  Keys widened;
+  std::string narrow;
+  std::string wide;
+  for (size_t i = 0; i < keys.size(); ++i) {
+    narrow.resize(kWord);
+    PutWord(narrow.data(), keys[i].head, kWord);
+    narrow += keys[i].tail;
+    wide.resize(narrow.size() + kWord * (from.size() + 1));
+    char* out = wide.data();
+    std::string_view rest = narrow;
+    for (size_t part = 0; part < from.size(); ++part) {
+      const int width = EncodedWidth(*from[part]);
+      const bool last = part + 1 == from.size();
+      const size_t size = width > 0 ? width : std::min(rest.find('\0'), rest.size()) + (last ? 0 : 1);
+      if (size > rest.size()) return Corrupt("a stored key is too short for its columns");
+      if (from[part]->Equals(to[part])) {
+        out = std::ranges::copy(rest.substr(0, size), out).out;
+      } else {
+        LECHWE_CHECK(arrow::is_integer(from[part]->id()) && arrow::is_integer(to[part]->id()));
+        uint64_t word = 0;
+        std::memcpy(&word, rest.data(), size);
+        const int64_t value = static_cast<int64_t>(__builtin_bswap64(word) ^ kSignBit) >> (64 - 8 * width);
+        out = PutWord(out, IntegerWord(value, to[part]->byte_width()), to[part]->byte_width());
+      }
+      rest.remove_prefix(size);
+    }
+    widened.push_back(SplitKey(wide.data(), out));
+  }
+  return widened;
 }
 
 }  // namespace lechwe

@@ -15,6 +15,7 @@
 #include "sql/catalog/lake_transaction.h"
 #include "sql/catalog/table_entry.h"
 #include "sql/errors.h"
+#include "sql/moment.h"
 
 namespace lechwe {
 namespace {
@@ -55,6 +56,7 @@ struct Call final : duckdb::TableFunctionData {
   duckdb::named_parameter_map_t named;
   std::shared_ptr<TableEntry> table;
   std::function<std::vector<Cells>(ClientContext&, Table&, const Call&)> run;
+  std::shared_ptr<arrow::RecordBatchReader> (*open)(ClientContext&, const Call&, bool only_columns) = nullptr;
   Types types;
 };
 
@@ -147,9 +149,12 @@ std::vector<Cells> History(ClientContext& /*context*/, Table& table, const Call&
   std::vector<Cells> rows;
   for (const HistoryEntry& entry : OrThrow(table.History())) {
     const Cell time = entry.unix_millis ? Cell::TIMESTAMPTZ(duckdb::timestamp_tz_t(*entry.unix_millis * 1000)) : Cell();
+    const auto parameter = [&](const char* name) {
+      return entry.parameters.contains(name) ? Cell(entry.parameters.at(name)) : Cell();
+    };
     rows.push_back({Cell::BIGINT(entry.version), time, entry.operation, entry.engine, MapOf(entry.parameters),
-                    MapOf(entry.metrics),
-                    Cell::LIST(LogicalType::VARCHAR, Cells(entry.tags.begin(), entry.tags.end()))});
+                    MapOf(entry.metrics), Cell::LIST(LogicalType::VARCHAR, Cells(entry.tags.begin(), entry.tags.end())),
+                    parameter(kInstantParameter), parameter(kActionParameter)});
   }
   return rows;
 }
@@ -218,34 +223,59 @@ struct Feed final : duckdb::GlobalTableFunctionState {
   size_t done = 0;
 };
 
-std::unique_ptr<Feed> OpenFeed(ClientContext& context, const Call& call) {
-  auto feed = std::make_unique<Feed>();
-  feed->reader = OrThrow(call.table->table()->Changes(
-      {.from = call.Number(1), .to = call.arguments.size() > 2 ? std::optional(call.Number(2)) : std::nullopt}));
-  feed->columns.emplace(context, *feed->reader->schema());
-  return feed;
+using Reader = std::shared_ptr<arrow::RecordBatchReader>;
+
+// A function whose rows are streamed. Binding asks for a reader too, and then needs `only_columns`.
+struct Streaming final : duckdb::TableFunctionInfo {
+  explicit Streaming(decltype(Call::open) opener) : open(opener) {}
+
+  decltype(Call::open) open;
+};
+
+Reader Changes(ClientContext& context, const Call& call, bool /*only_columns*/) {
+  ChangesOptions options{.from = MomentOf(context, call.arguments[1])};
+  if (call.arguments.size() > 2) options.to = MomentOf(context, call.arguments[2]);
+  return OrThrow(call.table->table()->Changes(options));
 }
 
-duckdb::TableFunction Changes(const Types& arguments) {
-  duckdb::TableFunction changes("changes", arguments, nullptr);
-  changes.bind = [](ClientContext& context, duckdb::TableFunctionBindInput& input, Types& types,
-                    duckdb::vector<std::string>& names) -> duckdb::unique_ptr<duckdb::FunctionData> {
+Reader Incremental(ClientContext& context, const Call& call, bool only_columns) {
+  std::shared_ptr<Table> table = call.table->table();
+  if (call.arguments.size() > 2) {
+    const OpenOptions end = OpenOptions::At(MomentOf(context, call.arguments[2]));
+    table = OrThrow(Table::Open(OrThrow(table->Info()).location, end));
+  }
+  if (only_columns) return OrThrow(table->Scan({.limit = 0}));
+  return OrThrow(table->Scan({.since = OrThrow(table->VersionAt(MomentOf(context, call.arguments[1])))}));
+}
+
+Reader ReadOptimized(ClientContext& /*context*/, const Call& call, bool /*only_columns*/) {
+  return OrThrow(call.table->table()->Scan({.read_optimized = true}));
+}
+
+duckdb::TableFunction Stream(const char* name, const Types& arguments, decltype(Call::open) open) {
+  duckdb::TableFunction stream(name, arguments, nullptr);
+  stream.function_info = duckdb::make_shared_ptr<Streaming>(open);
+  stream.bind = [](ClientContext& context, duckdb::TableFunctionBindInput& input, Types& types,
+                   duckdb::vector<std::string>& names) -> duckdb::unique_ptr<duckdb::FunctionData> {
     auto call = duckdb::make_uniq<Call>(context, input);
-    const auto feed = OpenFeed(context, *call);
-    names = feed->columns->names;
-    types = call->types = feed->columns->types;
+    call->open = input.info->Cast<Streaming>().open;
+    const SqlColumns columns(context, *call->open(context, *call, /*only_columns=*/true)->schema());
+    names = columns.names;
+    types = call->types = columns.types;
     return call;
   };
-  changes.init_global =
+  stream.init_global =
       [](ClientContext& context,
          duckdb::TableFunctionInitInput& input) -> duckdb::unique_ptr<duckdb::GlobalTableFunctionState> {
     const auto& call = input.bind_data->Cast<Call>();
-    auto feed = OpenFeed(context, call);
+    auto feed = duckdb::make_uniq<Feed>();
+    feed->reader = call.open(context, call, /*only_columns=*/false);
+    feed->columns.emplace(context, *feed->reader->schema());
     if (feed->columns->types != call.types)
       Throw(Error(ErrorKind::kConflict, "the columns of {} changed as the query began", Quote(call.table->name)));
-    return duckdb::unique_ptr<Feed>(feed.release());
+    return feed;
   };
-  changes.function = [](ClientContext& context, duckdb::TableFunctionInput& input, duckdb::DataChunk& output) {
+  stream.function = [](ClientContext& context, duckdb::TableFunctionInput& input, duckdb::DataChunk& output) {
     auto& feed = input.global_state->Cast<Feed>();
     while (!feed.batch || std::cmp_equal(feed.done, feed.batch->num_rows())) {
       feed.done = 0;
@@ -254,7 +284,7 @@ duckdb::TableFunction Changes(const Types& arguments) {
     ReadBatch(context, *feed.columns, *feed.batch, feed.done, output);
     feed.done += output.size();
   };
-  return changes;
+  return stream;
 }
 
 }  // namespace
@@ -264,11 +294,14 @@ void RegisterFunctions(duckdb::DatabaseInstance& database) {
   const LogicalType number = LogicalType::BIGINT;
   const LogicalType flag = LogicalType::BOOLEAN;
   duckdb::ExtensionLoader loader(database, "lechwe");
-  duckdb::TableFunctionSet changes("changes");
-  changes.AddFunction(Changes({text, number}));
-  changes.AddFunction(Changes({text, number, number}));
-  loader.RegisterFunction(changes);
+  for (const auto& [name, open] : {std::pair("changes", &Changes), {"incremental", &Incremental}}) {
+    duckdb::TableFunctionSet between(name);
+    between.AddFunction(Stream(name, {text, LogicalType::ANY}, open));
+    between.AddFunction(Stream(name, {text, LogicalType::ANY, LogicalType::ANY}, open));
+    loader.RegisterFunction(between);
+  }
   for (const duckdb::TableFunction& function : {
+           Stream("read_optimized", {text}, ReadOptimized),
            Listing("history", {},
                    Reading({{"version", number},
                             {"timestamp", LogicalType::TIMESTAMP_TZ},
@@ -276,7 +309,9 @@ void RegisterFunctions(duckdb::DatabaseInstance& database) {
                             {"engine", text},
                             {"parameters", TextMap()},
                             {"metrics", TextMap()},
-                            {"tags", LogicalType::LIST(text)}},
+                            {"tags", LogicalType::LIST(text)},
+                            {"instant", text},
+                            {"action", text}},
                            History)),
            Listing("files", {},
                    Reading({{"path", text},

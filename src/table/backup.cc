@@ -4,10 +4,8 @@
 
 #include <algorithm>
 #include <atomic>
-#include <filesystem>
 #include <map>
 #include <optional>
-#include <system_error>
 #include <utility>
 #include <vector>
 
@@ -26,15 +24,6 @@ struct FileToCopy {
   std::optional<int64_t> bytes;
 };
 using FilesToCopy = std::map<std::string, FileToCopy>;
-
-// With links followed.
-Result<std::filesystem::path> RealFolder(const std::string& location) {
-  ARROW_ASSIGN_OR_RAISE(const std::string folder, LocalFolder(location));
-  std::error_code error;
-  const std::filesystem::path real = std::filesystem::weakly_canonical(folder, error);
-  if (error) return Error(ErrorKind::kIo, "cannot resolve {}: {}", location, error.message());
-  return real.has_filename() ? real : real.parent_path();
-}
 
 Status ListTombstones(const TombstoneStore& store, ManifestId manifest, bool needed, FilesToCopy& files) {
   if (manifest == ManifestId{}) return Status::OK();
@@ -139,17 +128,6 @@ class Copier {
 };
 
 }  // namespace
-
-Result<std::shared_ptr<Storage>> OpenBackupTarget(const Storage& source, const std::string& location) {
-  ARROW_ASSIGN_OR_RAISE(auto target, OpenStorage(location));
-  ARROW_ASSIGN_OR_RAISE(const auto from, RealFolder(source.location()));
-  ARROW_ASSIGN_OR_RAISE(const auto to, RealFolder(location));
-  if (std::ranges::mismatch(from, to).in1 == from.end())
-    return InvalidInput("cannot back up to {}: it is inside the table {}", location, source.location());
-  ARROW_ASSIGN_OR_RAISE(const auto names, target->List("", ""));
-  if (!names.empty()) return Error(ErrorKind::kAlreadyExists, "cannot back up to {}: it is not empty", location);
-  return target;
-}
 
 Result<BackupReport> CopyTable(TableState& state, Storage& target) {
   Result<BackupReport> report = Copier(state.storage(), target).Run(state);

@@ -10,9 +10,6 @@
 
 namespace lechwe {
 
-// Refuses a folder that is not empty, or that lies inside the table's.
-Result<std::shared_ptr<Storage>> OpenBackupTarget(const Storage& source, const std::string& location);
-
 // Copies the newest version, and nothing from the write-ahead log. The copy is durable once this succeeds, and does not
 // open as a table until it is whole.
 Result<BackupReport> CopyTable(TableState& state, Storage& target);

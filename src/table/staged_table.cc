@@ -6,8 +6,11 @@
 #include <utility>
 
 #include "base/ids.h"
+#include "expr/define_rules.h"
 #include "format/formats.h"
 #include "storage/posix.h"
+#include "table/surroundings.h"
+#include "table/table_state.h"
 
 namespace lechwe {
 namespace {
@@ -49,9 +52,21 @@ fs::path StagedTable::HiddenBeside(const fs::path& folder) {
 bool StagedTable::IsHiddenInside(const fs::path& name) { return name.native().starts_with(kInsidePrefix); }
 
 Status StagedTable::Create(const std::shared_ptr<arrow::Schema>& schema, CreateOptions options) {
+  return Create([&](const CreateOptions& named) { return DefineWithRules(*schema, named); }, std::move(options));
+}
+
+Status StagedTable::Create(const Define& define, CreateOptions options) {
   format_ = &TraitsOf(options.format);
   NameTable((folder_ / "").lexically_normal().parent_path().filename(), options);
-  return Reword(Table::Create(hidden_, schema, options).Value(&table_));
+  return Reword(Catching([&]() -> Status {
+    ARROW_ASSIGN_OR_RAISE(auto storage, OpenStorage(hidden_));
+    ARROW_RETURN_NOT_OK(CheckNotInPartition(hidden_));
+    ARROW_ASSIGN_OR_RAISE(auto definition, define(options));
+    ARROW_ASSIGN_OR_RAISE(auto state, TableState::Create(std::move(storage), std::move(definition), options));
+    state_ = state.get();
+    table_ = std::make_shared<Table>(std::move(state));
+    return Status::OK();
+  }));
 }
 
 Status StagedTable::Close() {

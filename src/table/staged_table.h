@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <set>
 #include <string>
@@ -14,7 +15,9 @@
 
 namespace lechwe {
 
+class TableState;
 struct FormatTraits;
+struct TableDefinition;
 
 // Throws std::filesystem::filesystem_error.
 class StagedTable {
@@ -40,8 +43,12 @@ class StagedTable {
   const std::filesystem::path& hidden() const { return hidden_; }
 
   Status Create(const std::shared_ptr<arrow::Schema>& schema, CreateOptions options);
+  // For a definition that says more than options can.
+  using Define = std::function<Result<std::shared_ptr<const TableDefinition>>(const CreateOptions&)>;
+  Status Create(const Define& define, CreateOptions options);
   // Between Create and Close.
   const std::shared_ptr<Table>& table() const { return table_; }
+  TableState& state() const { return *state_; }
   // Flushes the table and lets go of it, so that no compaction is at work when it is moved.
   Status Close();
 
@@ -61,6 +68,7 @@ class StagedTable {
   std::filesystem::path hidden_;
   const FormatTraits* format_ = nullptr;
   std::shared_ptr<Table> table_;
+  TableState* state_ = nullptr;              // The table's own.
   std::vector<std::filesystem::path> made_;  // Folders, then the files moved into them. Parents come first.
 };
 

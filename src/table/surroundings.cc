@@ -1,15 +1,26 @@
 #include "table/surroundings.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <system_error>
 
 #include "format/formats.h"
 #include "storage/storage.h"
+#include "table/staged_table.h"
 
 namespace lechwe {
 namespace {
 
 namespace fs = std::filesystem;
+
+// With links followed.
+Result<fs::path> RealFolder(const std::string& location) {
+  ARROW_ASSIGN_OR_RAISE(const std::string folder, LocalFolder(location));
+  std::error_code error;
+  const fs::path real = fs::weakly_canonical(folder, error);
+  if (error) return Error(ErrorKind::kIo, "cannot resolve {}: {}", location, error.message());
+  return real.has_filename() ? real : real.parent_path();
+}
 
 Status CheckAncestors(const std::string& location, bool only_partitions) {
   ARROW_ASSIGN_OR_RAISE(const std::string folder, LocalFolder(location));
@@ -34,6 +45,16 @@ std::vector<std::string_view> LogFolders() {
 }
 
 Status CheckNotInPartition(const std::string& location) { return CheckAncestors(location, true); }
+
+Status CheckCopyTarget(const std::string& source, const std::string& location) {
+  ARROW_ASSIGN_OR_RAISE(const auto target, OpenStorage(location));
+  ARROW_ASSIGN_OR_RAISE(const fs::path from, RealFolder(source));
+  ARROW_ASSIGN_OR_RAISE(const fs::path to, RealFolder(location));
+  if (std::ranges::mismatch(from, to).in1 == from.end()) return InvalidInput("it is inside the table {}", source);
+  ARROW_ASSIGN_OR_RAISE(const auto names, target->List("", ""));
+  if (std::ranges::all_of(names, StagedTable::IsHiddenInside)) return Status::OK();
+  return Error(ErrorKind::kAlreadyExists, "it is not empty");
+}
 
 Status CheckFilesStandAlone(const std::string& location) {
   ARROW_RETURN_NOT_OK(CheckAncestors(location, false));

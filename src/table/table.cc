@@ -10,6 +10,7 @@
 #include "table/check.h"
 #include "table/handle.h"
 #include "table/history/past.h"
+#include "table/history/views.h"
 #include "table/info.h"
 #include "table/read/get.h"
 #include "table/read/scan.h"
@@ -76,7 +77,12 @@ Result<std::shared_ptr<arrow::Table>> Table::GetMany(Rows keys) const {
 
 Result<std::shared_ptr<arrow::RecordBatchReader>> Table::Scan(const ScanOptions& options) const {
   return WithHandle([&](Handle& handle) -> Result<std::shared_ptr<arrow::RecordBatchReader>> {
-    ARROW_ASSIGN_OR_RAISE(ViewPtr view, options.read_optimized ? handle.state->Newest() : handle.overlay.Newest());
+    TableState& state = *handle.state;
+    if (options.read_optimized && options.since)
+      return InvalidInput("a scan has one view: read-optimized or incremental, but not both");
+    ARROW_ASSIGN_OR_RAISE(ViewPtr view, options.read_optimized ? state.Newest() : handle.overlay.Newest());
+    if (options.read_optimized) view = ReadOptimizedView(state, view);
+    if (options.since) ARROW_RETURN_NOT_OK(IncrementalView(state, view, *options.since).Value(&view));
     return ScanRows(std::move(view), options);
   });
 }
@@ -130,7 +136,8 @@ Result<CheckReport> Table::Check(const CheckOptions& options) const {
 
 Result<BackupReport> Table::Backup(const std::string& target) {
   return WithHandle([&](Handle& handle) -> Result<BackupReport> {
-    ARROW_ASSIGN_OR_RAISE(const auto storage, OpenBackupTarget(handle.state->storage(), target));
+    ARROW_RETURN_NOT_OK(At("cannot back up to " + target, CheckCopyTarget(handle.state->storage().location(), target)));
+    ARROW_ASSIGN_OR_RAISE(const auto storage, OpenStorage(target));
     ARROW_RETURN_NOT_OK(
         At("nothing was backed up, as the write-ahead log could not be flushed", handle.flusher.FlushNow()));
     return CopyTable(*handle.state, *storage);

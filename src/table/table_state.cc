@@ -28,6 +28,12 @@ bool TableView::HasApplied(const WriterMark& mark) const {
 Result<std::shared_ptr<TableState>> TableState::Create(std::shared_ptr<Storage> storage, const arrow::Schema& schema,
                                                        const CreateOptions& options) {
   ARROW_ASSIGN_OR_RAISE(auto definition, DefineWithRules(schema, options));
+  return Create(std::move(storage), std::move(definition), options);
+}
+
+Result<std::shared_ptr<TableState>> TableState::Create(std::shared_ptr<Storage> storage,
+                                                       std::shared_ptr<const TableDefinition> definition,
+                                                       const CreateOptions& options) {
   ARROW_ASSIGN_OR_RAISE(const std::optional<TableFormat> found, FindFormat(*storage));
   if (found.value_or(options.format) != options.format)
     return Error(ErrorKind::kAlreadyExists, "there is already a table at {}", storage->location());

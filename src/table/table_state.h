@@ -38,6 +38,10 @@ class TableState {
   // Tests pass a storage of their own.
   static Result<std::shared_ptr<TableState>> Create(std::shared_ptr<Storage> storage, const arrow::Schema& schema,
                                                     const CreateOptions& options);
+  // Of the options, only the format, the mode and the properties that the user set are still to be applied.
+  static Result<std::shared_ptr<TableState>> Create(std::shared_ptr<Storage> storage,
+                                                    std::shared_ptr<const TableDefinition> definition,
+                                                    const CreateOptions& options);
   static Result<std::shared_ptr<TableState>> Open(std::shared_ptr<Storage> storage);
   // A state that stays at that version, and has no write-ahead log.
   std::shared_ptr<TableState> Pin(std::shared_ptr<const Snapshot> snapshot) const;

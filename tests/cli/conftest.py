@@ -10,12 +10,22 @@ BINARY = Path(os.environ.get("LECHWE_BIN", Path(__file__).parents[2] / "build/bi
 
 
 class Cli:
-    """Runs the program in the test's own folder."""
+    """Runs the program in the test's own folder. Tables are of the test's kind, unless the command names another."""
+
+    def __init__(self, kind):
+        self.kind = kind
+
+    def command(self, words):
+        words = list(map(str, words))
+        creates = words[:1] == ["create"] or (words[:1] in (["upsert"], ["insert"], ["overwrite"]) and "--key" in words)
+        if creates and self.kind != ("delta", "mor") and "--format" not in words:
+            words += ["--format", self.kind.format] + ["--mode", self.kind.mode] * ("--mode" not in words)
+        return [BINARY, *words]
 
     def __call__(self, *words, stdin="", code=0, **options):
         data = stdin.encode() if isinstance(stdin, str) else stdin
         options.setdefault("stdout", subprocess.PIPE)
-        done = subprocess.run([BINARY, *map(str, words)], input=data, stderr=subprocess.PIPE, timeout=120, **options)
+        done = subprocess.run(self.command(words), input=data, stderr=subprocess.PIPE, timeout=120, **options)
         assert done.returncode == code, done.stderr
         if code != 0:
             return done.stderr.decode()
@@ -24,7 +34,7 @@ class Cli:
 
     def start(self, *words, **options):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        return subprocess.Popen([BINARY, *map(str, words)], **(pipes | options))
+        return subprocess.Popen(self.command(words), **(pipes | options))
 
     def on_terminal(self, *words):
         ours, theirs = pty.openpty()
@@ -51,9 +61,9 @@ class Cli:
 
 
 @pytest.fixture
-def cli(tmp_path, monkeypatch):
+def cli(tmp_path, monkeypatch, kind):
     monkeypatch.chdir(tmp_path)
-    return Cli()
+    return Cli(kind)
 
 
 @pytest.fixture

@@ -61,6 +61,7 @@ Result<std::optional<InputBatch>> BatchList::Next() {
 }
 
 void TableTest::Create(const arrow::FieldVector& fields, CreateOptions options) {
+  if (kind_) options = kind_->Of(std::move(options));
   options.properties.try_emplace("lechwe.log", logs_ ? "true" : "false");
   if (logs_) options.properties.try_emplace("lechwe.flushInterval", "1h");
   table_ = std::make_shared<Table>(Must(TableState::Create(storage_, arrow::Schema(fields), options)));

@@ -4,12 +4,14 @@
 #include <arrow/table.h>
 
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "lechwe/table.h"
 #include "support/support.h"
+#include "support/table_kinds.h"
 #include "support/watched_storage.h"
 
 namespace lechwe {
@@ -75,10 +77,18 @@ class TableTest : public testing::Test {
   // Whether new tables have a write-ahead log, which is then never flushed for its age. Without one, each write is a
   // version.
   bool logs_ = false;
+  std::optional<test::TableKind> kind_;  // If set, it decides the format and mode of new tables.
   test::TempFolder folder_;
   std::shared_ptr<test::WatchedStorage> storage_ =
       std::make_shared<test::WatchedStorage>(Must(OpenStorage(folder_.path())));
   std::shared_ptr<Table> table_;
+};
+
+// The tests of a fixture, with the kind of table as their parameter.
+template <typename Fixture>
+class OfEachKind : public Fixture, public testing::WithParamInterface<test::TableKind> {
+ protected:
+  OfEachKind() { this->kind_ = GetParam(); }
 };
 
 }  // namespace lechwe

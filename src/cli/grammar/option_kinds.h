@@ -75,7 +75,9 @@ inline CLI::Option* AddMode(CLI::App& command, std::optional<Mode>& mode) {
                          {{"mor", Mode::kMergeOnRead}, {"cow", Mode::kCopyOnWrite}}, mode);
 }
 
-inline CLI::Option* AddFormat(CLI::App& command, std::optional<TableFormat>& format, const std::string& help) {
+// `Chosen` is a TableFormat, or an optional one.
+template <typename Chosen>
+CLI::Option* AddFormat(CLI::App& command, Chosen& format, const std::string& help) {
   return AddChoice<TableFormat>(command, "--format", help,
                                 {{"delta", TableFormat::kDelta}, {"hudi", TableFormat::kHudi}}, format);
 }

@@ -1,6 +1,4 @@
 // The commands that print rows or descriptions.
-#include <chrono>
-
 #include "cli/grammar/grammar.h"
 
 namespace lechwe::cli {
@@ -34,18 +32,32 @@ void AddOutput(Grammar& grammar, CLI::App& command) {
       ->type_name("FILE");
 }
 
+// `When` is a Moment, or an optional one.
+template <typename When>
+CLI::Option* AddMoment(CLI::App& command, const std::string& name, When& when, const std::string& help) {
+  const auto parse = [name, &when](const std::string& text) {
+    const Result<Moment> moment = ParseMoment(text);
+    if (!moment.ok()) throw CLI::ValidationError(name, moment.status().message());
+    when = *moment;
+  };
+  return command.add_option_function<std::string>(name, parse, help)->type_name("N|TIME|INSTANT");
+}
+
 void AddPast(Grammar& grammar, CLI::App& command) {
   OpenOptions& open = grammar.arguments.open;
   const auto parse = [&open](const std::string& text) {
-    const std::optional<ParsedTime> time = ParseTime(text);
-    if (!time)
-      throw CLI::ValidationError("--as-of", "needs a time, such as '2025-03-01 12:00:00' or 2025-03-01T12:00+02:00");
-    open.as_of_millis = std::chrono::floor<std::chrono::milliseconds>(std::chrono::microseconds(time->micros)).count();
+    const Result<Moment> moment = ParseMoment(text);
+    if (!moment.ok() || std::holds_alternative<int64_t>(*moment)) {
+      throw CLI::ValidationError("--as-of",
+                                 "needs a time, such as '2025-03-01 12:00:00' or 2025-03-01T12:00+02:00, or a Hudi "
+                                 "instant, such as 20250301120000000");
+    }
+    open = OpenOptions::At(*moment);
   };
   auto* version = AddCount(command, "--version", open.version, "Read this version");
   auto* as_of =
       command.add_option_function<std::string>("--as-of", parse, "Read the table as it was then; UTC by default")
-          ->type_name("TIME")
+          ->type_name("TIME|INSTANT")
           ->excludes(version);
   AddText(command, "--tag", open.tag, "NAME", "Read the version with this tag")->excludes(version, as_of);
 }
@@ -66,6 +78,7 @@ void AddScan(Grammar& grammar) {
       grammar.AddCommand("scan", "Print or export rows",
                          "  lechwe scan lake/orders --columns id,amount --where \"status = 'paid'\" --limit 10\n"
                          "  lechwe scan lake/stock --from-key eu --from-key 100 --to-key eu --to-key 200\n"
+                         "  lechwe scan lake/orders --since 17 --version 20\n"
                          "  lechwe scan lake/orders --as-of '2025-03-01 12:00' -o orders.parquet",
                          Scan);
   ScanOptions& scan = grammar.arguments.scan;
@@ -76,8 +89,19 @@ void AddScan(Grammar& grammar) {
               "Go in key order, from this key; repeat it for each key column");
   AddRepeated(command, "--to-key", grammar.arguments.to_key, "VALUE", "Go in key order, up to but without this key");
   AddPast(grammar, command);
-  AddChoice<bool>(command, "--view", "read-optimized leaves out the writes that wait in the write-ahead log",
-                  {{"snapshot", false}, {"read-optimized", true}}, scan.read_optimized);
+  Arguments& arguments = grammar.arguments;
+  AddChoice<View>(command, "--view",
+                  "read-optimized leaves out unflushed writes, and Hudi's log files; real-time is snapshot",
+                  {{"snapshot", View::kSnapshot},
+                   {"real-time", View::kSnapshot},
+                   {"read-optimized", View::kReadOptimized},
+                   {"incremental", View::kIncremental}},
+                  arguments.view);
+  AddMoment(command, "--since", arguments.since, "The incremental view: the rows inserted or updated after this");
+  command.parse_complete_callback([&arguments] {
+    if (arguments.view && (arguments.view == View::kIncremental) != arguments.since.has_value())
+      throw CLI::ValidationError("--view incremental and --since go together");
+  });
   AddOutput(grammar, command);
 }
 
@@ -86,13 +110,14 @@ void AddInfo(Grammar& grammar) {
 }
 
 void AddChanges(Grammar& grammar) {
-  CLI::App& command = grammar.AddCommand("changes", "Print what each version did to the rows",
-                                         "  lechwe changes lake/orders --from 3 --to 7 -o changes.parquet\n"
-                                         "  lechwe changes lake/orders --from 8 --follow --output jsonl",
-                                         Changes);
+  CLI::App& command =
+      grammar.AddCommand("changes", "Print what each version did to the rows",
+                         "  lechwe changes lake/orders --from 3 --to 7 -o changes.parquet\n"
+                         "  lechwe changes lake/orders --from '2025-03-01 12:00' --follow --output jsonl",
+                         Changes);
   Arguments& arguments = grammar.arguments;
-  AddCount(command, "--from", arguments.changes.from, "The first version")->required();
-  AddCount(command, "--to", arguments.changes.to, "The last version; the newest by default");
+  AddMoment(command, "--from", arguments.changes.from, "The first version, or the first at or after this")->required();
+  AddMoment(command, "--to", arguments.changes.to, "The last version, or the last by then; the newest by default");
   command.add_flag("--follow", arguments.follow, "Wait for versions to come, until --to or Ctrl-C");
   AddOutput(grammar, command);
 }

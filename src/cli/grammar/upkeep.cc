@@ -118,6 +118,19 @@ void AddBackup(Grammar& grammar) {
   grammar.AddJsonReport(command);
 }
 
+void AddConvert(Grammar& grammar) {
+  CLI::App& command = grammar.AddCommand("convert", "Make a new table of one, in either format and mode",
+                                         "  lechwe convert lake/orders lake/orders_hudi --format hudi --mode mor\n"
+                                         "  lechwe convert warehouse/trips lake/trips --format delta",
+                                         Convert);
+  Arguments& arguments = grammar.arguments;
+  AddText(command, "TARGET", arguments.target, "", "A folder that is empty or does not exist")->required();
+  AddFormat(command, arguments.convert.format, "Delta Lake or Apache Hudi")->required();
+  AddMode(command, arguments.convert.mode);
+  AddSettings(command, arguments.convert.properties);
+  grammar.AddJsonReport(command);
+}
+
 }  // namespace
 
 void AddUpkeepCommands(Grammar& grammar) {
@@ -129,6 +142,7 @@ void AddUpkeepCommands(Grammar& grammar) {
   AddCompact(grammar);
   AddCheck(grammar);
   AddBackup(grammar);
+  AddConvert(grammar);
 }
 
 }  // namespace lechwe::cli

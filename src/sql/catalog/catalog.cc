@@ -18,6 +18,7 @@
 #include "sql/catalog/lake_transaction.h"
 #include "sql/catalog/table_entry.h"
 #include "sql/errors.h"
+#include "sql/moment.h"
 
 namespace lechwe {
 namespace {
@@ -31,7 +32,7 @@ using Entry = duckdb::optional_ptr<duckdb::CatalogEntry>;
               can_be_temporary ? "; CREATE TEMP makes one for this connection" : ""));
 }
 
-// VERSION takes a number or a tag.
+// VERSION takes a number or a tag, and TIMESTAMP a time or an instant.
 OpenOptions PastOf(duckdb::ClientContext& context, const duckdb::BoundAtClause& at) {
   const duckdb::Value& value = at.GetValue();
   if (value.IsNull()) Throw(InvalidInput("AT needs a version or a time, not NULL"));
@@ -41,10 +42,9 @@ OpenOptions PastOf(duckdb::ClientContext& context, const duckdb::BoundAtClause& 
       Throw(InvalidInput("a version is a whole number or a tag, not {}", value.ToString()));
     return {.version = value.GetValue<int64_t>()};
   }
-  const auto micros = value.CastAs(context, duckdb::LogicalType::TIMESTAMP_TZ).GetValueUnsafe<int64_t>();
-  if (!duckdb::Timestamp::IsFinite(duckdb::timestamp_t(micros)))
-    Throw(InvalidInput("AT needs a time, not {}", value.ToString()));
-  return {.as_of_millis = std::chrono::floor<std::chrono::milliseconds>(std::chrono::microseconds(micros)).count()};
+  const OpenOptions past = OpenOptions::At(MomentOf(context, value));
+  if (past.version) Throw(InvalidInput("AT needs a time or an instant, not {}", value.ToString()));
+  return past;
 }
 
 class LakeSchema final : public duckdb::SchemaCatalogEntry {

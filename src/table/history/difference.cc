@@ -237,6 +237,16 @@ Status Difference::Pair(int64_t removed) {
   return pairing.Match();
 }
 
+roaring::Roaring Difference::ChangedRows(const Piece& piece) const {
+  if (!pairing_) return piece.rows;
+  Vec<uint32_t> rows = Listed(piece.rows);
+  size_t kept = 0;
+  for (int64_t i = 0; i < piece.count; ++i) {
+    if (pairing_->FateOf(piece.first + i) != Fate::kCopied) rows[kept++] = rows[i];
+  }
+  return {kept, rows.data()};
+}
+
 // Empty if all its rows were copied.
 Result<arrow::ArrayVector> Difference::ChangesIn(Piece piece) const {
   if (piece.role == Role::kRecorded) return Read(piece, piece.rows);
@@ -257,16 +267,21 @@ Result<arrow::ArrayVector> Difference::ChangesIn(Piece piece) const {
   arrow::ArrayVector columns = std::move(piece.columns);
   for (auto& column : columns) ARROW_RETURN_NOT_OK(KeepSelected(column, changed).Value(&column));
   if (columns.empty()) {
-    if (types.length() < piece.count) {
-      Vec<uint32_t> rows = Listed(piece.rows);
-      size_t kept = 0;
-      for (int64_t i = 0; i < piece.count; kept += changed->Value(i++) ? 1 : 0) rows[kept] = rows[i];
-      piece.rows = roaring::Roaring(kept, rows.data());
-    }
+    if (types.length() < piece.count) piece.rows = ChangedRows(piece);
     ARROW_ASSIGN_OR_RAISE(columns, Read(piece, piece.rows));
   }
   ARROW_ASSIGN_OR_RAISE(columns.emplace_back(), types.Finish());
   return columns;
+}
+
+Difference::RowsByPath Difference::WrittenRows() const {
+  RowsByPath written;
+  for (const Piece& piece : pieces_) {
+    if (piece.role != Role::kAdded) continue;
+    const roaring::Roaring rows = ChangedRows(piece);
+    if (!rows.isEmpty()) written[piece.file->path] |= rows;
+  }
+  return written;
 }
 
 Result<arrow::ArrayVector> Difference::Next() {

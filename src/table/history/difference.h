@@ -27,6 +27,8 @@ struct Side {
 
 class Difference {
  public:
+  using RowsByPath = std::unordered_map<std::string_view, roaring::Roaring>;
+
   // These give rows in the columns of WithOptionalFields(table). The storage must outlive the result.
   // Rows are paired by its key. Without one they are never updated, but copies still drop out.
   // Rows that are live on both sides are compared too, where they may have a value in one of the `uneven` columns:
@@ -41,6 +43,8 @@ class Difference {
   // One or more rows: the table's columns and then the type of change, as WithChangeType has them. Empty at the end.
   // Deletes and preimages come first.
   Result<arrow::ArrayVector> Next();
+  // In place of Next, after Between: where the inserted and updated rows are. The paths last as long as this object.
+  RowsByPath WrittenRows() const;
 
  private:
   enum class Role : uint8_t { kRemoved, kAdded, kRecorded };
@@ -58,8 +62,6 @@ class Difference {
     arrow::ArrayVector columns;  // Kept from the pairing, if there was room.
   };
 
-  using RowsByPath = std::unordered_map<std::string_view, roaring::Roaring>;
-
   Status FindSharedValues(Side side, std::span<const Segment> others, std::span<const int> columns,
                           RowsByPath& rows) const;
   // Rows that are `compared` count as if the others lacked them.
@@ -70,6 +72,7 @@ class Difference {
   std::span<Piece> WaveFrom(size_t begin);
   Result<arrow::ArrayVector> Read(const Piece& piece, const roaring::Roaring& rows) const;
   Status Pair(int64_t removed);
+  roaring::Roaring ChangedRows(const Piece& piece) const;
   Result<arrow::ArrayVector> ChangesIn(Piece piece) const;
 
   Storage& storage_;

@@ -15,6 +15,7 @@
 #include "segment/constant.h"
 #include "table/handle.h"
 #include "table/history/difference.h"
+#include "table/history/moments.h"
 #include "table/history/past.h"
 
 namespace lechwe {
@@ -25,6 +26,13 @@ using Batch = std::shared_ptr<arrow::RecordBatch>;
 constexpr std::chrono::milliseconds kPauseBetweenLooks{20};
 
 int64_t NumberOf(const Snapshot& snapshot) { return static_cast<int64_t>(snapshot.version); }
+
+// ChangesOptions, in versions.
+struct Range {
+  int64_t from = 0;
+  std::optional<int64_t> to;
+  std::function<bool()> follow;
+};
 
 // Earlier versions may lack a column, so any can hold NULL.
 Result<std::shared_ptr<arrow::Schema>> FeedSchema(const arrow::Schema& table) {
@@ -45,7 +53,7 @@ Result<std::shared_ptr<arrow::Schema>> FeedSchema(const arrow::Schema& table) {
 class Feed final : public arrow::RecordBatchReader {
  public:
   // `shape` is the version whose columns it has.
-  Feed(std::shared_ptr<TableState> state, ChangesOptions options, Format::SnapshotPtr shape,
+  Feed(std::shared_ptr<TableState> state, Range options, Format::SnapshotPtr shape,
        std::shared_ptr<arrow::Schema> schema)
       : state_(std::move(state)),
         options_(std::move(options)),
@@ -174,7 +182,7 @@ class Feed final : public arrow::RecordBatchReader {
   }
 
   std::shared_ptr<TableState> state_;
-  ChangesOptions options_;
+  Range options_;
   Format::SnapshotPtr shape_;
   std::shared_ptr<arrow::Schema> schema_;
   int64_t next_;
@@ -190,7 +198,7 @@ class Feed final : public arrow::RecordBatchReader {
   Status failure_;
 };
 
-Status CheckRange(const TableState& state, const Snapshot& newest, const ChangesOptions& options) {
+Status CheckRange(const TableState& state, const Snapshot& newest, const Range& options) {
   if (options.from < 0) return InvalidInput("a version cannot be negative, and {} is", options.from);
   if (options.to && *options.to < options.from - 1) {
     return InvalidInput("the change feed cannot end at version {}, before its start at {}", *options.to, options.from);
@@ -208,15 +216,21 @@ Status CheckRange(const TableState& state, const Snapshot& newest, const Changes
 
 }  // namespace
 
-Result<std::shared_ptr<arrow::RecordBatchReader>> Table::Changes(const ChangesOptions& options) const {
+Result<std::shared_ptr<arrow::RecordBatchReader>> Table::Changes(const ChangesOptions& asked) const {
   return WithHandle([&](Handle& handle) -> Result<std::shared_ptr<arrow::RecordBatchReader>> {
     TableState& state = *handle.state;
-    if (!options.to) {
+    const bool ends_at_version = asked.to && std::holds_alternative<int64_t>(*asked.to);
+    if (asked.follow && asked.to && !ends_at_version)
+      return InvalidInput("a change feed that follows the table can end only at a version");
+    if (!ends_at_version) {
       ARROW_ASSIGN_OR_RAISE(const LivePtr live, handle.live.Newest());
       ARROW_ASSIGN_OR_RAISE(const Log* log, handle.live.OpenLog());
       if (log != nullptr && log->writable() && live->committed->snapshot->writable.ok())
         ARROW_RETURN_NOT_OK(handle.flusher.FlushNow());
     }
+    Range options{.follow = asked.follow};
+    ARROW_ASSIGN_OR_RAISE(options.from, FirstVersionFrom(state, asked.from));
+    if (asked.to) ARROW_RETURN_NOT_OK(LastVersionBy(state, *asked.to).Value(&options.to));
     ARROW_ASSIGN_OR_RAISE(const ViewPtr newest, state.Newest());
     Format::SnapshotPtr shape = newest->snapshot;
     ARROW_RETURN_NOT_OK(CheckRange(state, *shape, options));

@@ -15,6 +15,7 @@ namespace {
 Result<Version> ChooseVersion(TableState& state, const Snapshot& newest, const OpenOptions& options) {
   if (options.version) return Version{*options.version};
   if (options.as_of_millis) return state.format().VersionAt(*options.as_of_millis);
+  if (!options.as_of_instant.empty()) return state.format().VersionAtInstant(options.as_of_instant);
   if (const auto tag = newest.tags.find(options.tag); tag != newest.tags.end()) return tag->second;
   return Error(ErrorKind::kNotFound, "{} has no tag {}", state.storage().location(), Quote(options.tag));
 }
@@ -50,9 +51,10 @@ Result<Format::SnapshotPtr> LoadRetained(TableState& state, const Format::Snapsh
 }
 
 Result<std::shared_ptr<TableState>> OpenAsAsked(const std::shared_ptr<Storage>& storage, const OpenOptions& options) {
-  const auto ways = std::ranges::count(
-      std::array{options.version.has_value(), options.as_of_millis.has_value(), !options.tag.empty()}, true);
-  if (ways > 1) return InvalidInput("give only one of a version, a time and a tag");
+  const auto ways = std::ranges::count(std::array{options.version.has_value(), options.as_of_millis.has_value(),
+                                                  !options.as_of_instant.empty(), !options.tag.empty()},
+                                       true);
+  if (ways > 1) return InvalidInput("give only one of a version, a time, an instant and a tag");
   ARROW_ASSIGN_OR_RAISE(auto state, TableState::Open(storage));
   if (ways == 0) return state;
   const Format::SnapshotPtr newest = state->Known()->snapshot;
