@@ -36,8 +36,9 @@ Result<TableFormat> ParseFormat(std::string_view name) {
 std::string SpellProperty(const std::string& name) { return delta::SpellProperty(name); }
 
 PropertyFate FateOfProperty(const std::string& name, const std::string& value, TableFormat to) {
-  if (name == delta::kEnableVectors || name == delta::kMaxColumnId || name == kHudiNameProperty)
-    return PropertyFate::kSetAnew;
+  for (const char* own : {delta::kEnableVectors, delta::kMaxColumnId, kHudiNameProperty, "hoodie.table.type"}) {
+    if (name == own) return PropertyFate::kSetAnew;
+  }
   bool carried = true;
   if (FoldCase(name).starts_with("delta.")) {
     carried = to == TableFormat::kDelta && delta::CheckNewProperties({{name, value}}).ok();
