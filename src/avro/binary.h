@@ -8,11 +8,8 @@
 //                     comes the block's size in bytes. A map's item is a string and a datum.
 #pragma once
 
-#include <arrow/util/basic_decimal.h>
-
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <string_view>
 
 #include "base/bytes.h"
@@ -67,7 +64,10 @@ class Reader {
 
   template <typename T>
   T ReadRaw() {
-    if (left() < sizeof(T)) return Failed();
+    if (left() < sizeof(T)) {
+      Fail();
+      return {};
+    }
     at_ += sizeof(T);
     return Load<T>(at_ - sizeof(T));
   }
@@ -80,6 +80,23 @@ class Reader {
 
   // Strings too, which it does not check.
   std::string_view ReadBytes() { return ReadFixed(static_cast<size_t>(ReadLong())); }
+
+  // A decimal's bytes are its unscaled value, in big-endian two's complement. It must fit in 128 bits.
+  __int128_t ReadDecimal(size_t size) {
+    if (size - 1 < 8 && left() >= 8) {
+      const auto word = static_cast<int64_t>(__builtin_bswap64(Load<uint64_t>(at_)));
+      at_ += size;
+      return word >> (64 - 8 * size);
+    }
+    const std::string_view bytes = ReadFixed(size);
+    if (bytes.empty()) return Failed();
+    __int128_t value = (bytes.front() & 0x80) == 0 ? 0 : -1;
+    for (const char byte : bytes) {
+      if (value >> 119 != value >> 127) return Failed();
+      value = value << 8 | static_cast<uint8_t>(byte);
+    }
+    return value;
+  }
 
   // How many items the next block of an array or map has, or zero at the end. ParseSchema sees to it that an item takes
   // a byte or more, so a count above left() is a failure.
@@ -118,18 +135,6 @@ inline void AppendDouble(Bytes& out, double value) { AppendRaw(out, value); }
 inline void AppendBytes(Bytes& out, std::string_view bytes) {
   AppendLong(out, static_cast<int64_t>(bytes.size()));
   Append(out, bytes);
-}
-
-// A decimal's bytes are its unscaled value, in big-endian two's complement. Nothing if there are none, or if the value
-// needs over 128 bits.
-inline std::optional<arrow::BasicDecimal128> DecodeDecimal(std::string_view bytes) {
-  if (bytes.empty()) return std::nullopt;
-  __int128_t value = static_cast<int8_t>(bytes.front());
-  for (const char byte : bytes.substr(1)) {
-    if (value >> 119 != value >> 127) return std::nullopt;
-    value = value << 8 | static_cast<uint8_t>(byte);
-  }
-  return arrow::BasicDecimal128(static_cast<int64_t>(value >> 64), static_cast<uint64_t>(value));
 }
 
 }  // namespace lechwe::avro

@@ -2,12 +2,12 @@
 
 #include <arrow/array/data.h>
 #include <arrow/array/util.h>
-#include <arrow/buffer.h>
 #include <arrow/type.h>
 #include <arrow/util/bitmap_builders.h>
 
 #include <algorithm>
 
+#include "base/buffer.h"
 #include "base/bytes.h"
 #include "schema/sizes.h"
 
@@ -25,16 +25,6 @@ arrow::Decimal128 DecimalOf(Cell cell, parquet::Type::type physical) {
   if (IsInteger(physical)) return IntegerOf(cell);
   const auto* bytes = reinterpret_cast<const uint8_t*>(cell.data());
   return arrow::Decimal128::FromBigEndian(bytes, static_cast<int32_t>(cell.size())).ValueOrDie();
-}
-
-template <typename T>
-std::shared_ptr<arrow::Buffer> ToBuffer(Vec<T> values) {
-  struct Owner : arrow::Buffer {
-    explicit Owner(Vec<T> owned) : Buffer(BytesOf(owned)), values(std::move(owned)) {}
-    Vec<T> values;
-  };
-  values.reserve(1);  // Arrow wants an address even for no bytes.
-  return std::make_shared<Owner>(std::move(values));
 }
 
 }  // namespace

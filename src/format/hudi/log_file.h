@@ -28,6 +28,7 @@ struct LogBlock {
   bool own = false;        // Lechwe wrote it, with a checksum.
   std::string_view content;
   std::string_view bytes;  // The whole block.
+  uint32_t checksum = 0;   // Of the content, if it is an own block.
 };
 
 // Bytes that are not a whole block.
@@ -42,7 +43,8 @@ struct LogBlocks {
   std::vector<LogDamage> damage;
 };
 
-// Touches only the headers and footers, and goes on after damage as Hudi's reader does.
+// Touches only the headers and footers, and goes on after damage as Hudi's reader does. An own block
+// whose header fails its checksum is damage with no instant.
 LogBlocks FindBlocks(std::string_view file);
 
 // These two verify an own block's checksum. Damage is ErrorKind::kCorrupt, and the caller names the file.
@@ -52,12 +54,13 @@ Result<std::shared_ptr<arrow::Table>> ReadRows(const LogBlock& block);
 struct DeletedKey {
   std::string key;
   // NULL if the delete is unconditional. Otherwise as Value has it: a date is days, a time or timestamp microseconds.
+  // The value of several order columns is a struct with a field for each.
   Value order;
   int32_t scale = 0;  // Of a decimal.
 };
 Result<std::vector<DeletedKey>> ReadDeletes(const LogBlock& block);
 
-// `schema` is what avro::WriteSchema gave for the fields of `rows`.
+// `schema` is what avro::WriteSchema gave for the fields of `rows`. Very many rows or keys make several blocks.
 Status AppendRowsBlock(std::string_view instant, std::string_view schema, const arrow::RecordBatch& rows, Bytes& file);
 // The deletes are unconditional.
 void AppendDeleteBlock(std::string_view instant, std::string_view schema, const arrow::StringArray& keys,
