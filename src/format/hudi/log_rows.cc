@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "avro/rows.h"
+#include "base/parallel.h"
 #include "format/hudi/log_block.h"
 #include "schema/names.h"
 #include "segment/field_match.h"
@@ -22,6 +23,8 @@ namespace {
 
 using Kind = LogBlock::Kind;
 using TablePtr = std::shared_ptr<arrow::Table>;
+
+constexpr size_t kBytesWorthAThread = 1 << 20;
 
 // Blocks mostly have the schema of the one before, and parsing it costs more than a few rows do.
 Result<avro::RowCodec> CodecFor(std::string_view schema) {
@@ -43,7 +46,11 @@ Result<TablePtr> ReadAvro(std::string_view content, const avro::RowCodec& codec)
   const auto count = ReadBigEndian<uint32_t>(reader);
   if (count > reader.left() / sizeof(uint32_t)) return Corrupt("it is too short for its {} rows", count);
   Vec<std::string_view> datums(count);
-  for (std::string_view& datum : datums) datum = reader.ReadFixed(ReadBigEndian<uint32_t>(reader));
+  for (std::string_view& datum : datums) {
+    // Each length says where the next is, so without this the loop would wait for memory at every row.
+    for (const size_t ahead : {4032, 4096}) __builtin_prefetch(reader.rest().data() + std::min(ahead, reader.left()));
+    datum = reader.ReadFixed(ReadBigEndian<uint32_t>(reader));
+  }
   if (!reader.ok() || reader.left() != 0) return Corrupt("the lengths of its rows do not add up to its own");
   return codec.Decode(datums);
 }
@@ -90,9 +97,16 @@ Result<TablePtr> ReadContent(const LogBlock& block) {
   if (block.kind != Kind::kAvro && block.kind != Kind::kParquet && block.kind != Kind::kChangeData) {
     return Corrupt("it does not hold rows");
   }
-  ARROW_RETURN_NOT_OK(VerifyContent(block));
-  ARROW_ASSIGN_OR_RAISE(const avro::RowCodec codec, CodecFor(block.schema));
-  return block.kind == Kind::kParquet ? ReadParquet(block.content, codec.schema()) : ReadAvro(block.content, codec);
+  // The checksum goes beside the start of the decoding, which has work for only one core.
+  TablePtr rows;
+  const auto step = [&](size_t index) -> Status {
+    if (index == 0) return VerifyContent(block);
+    ARROW_ASSIGN_OR_RAISE(const avro::RowCodec codec, CodecFor(block.schema));
+    if (block.kind == Kind::kParquet) return ReadParquet(block.content, codec.schema()).Value(&rows);
+    return ReadAvro(block.content, codec).Value(&rows);
+  };
+  ARROW_RETURN_NOT_OK(ParallelFor(2, step, block.own && block.content.size() > kBytesWorthAThread));
+  return rows;
 }
 
 Status AppendRows(std::string_view instant, std::string_view schema, const arrow::RecordBatch& rows, Bytes& file) {
