@@ -21,7 +21,7 @@ REPEATS = 2  # Each takes Spark some fifteen seconds.
 
 def merge(folder: Path, source: Path, batches: list[Path]) -> list[float]:
     """Each batch is in Spark's memory before its clock starts."""
-    spark = start_spark(folder / "scratch", memory="6g")
+    spark = start_spark("delta", folder / "scratch", memory="6g")
     table = f"delta.`{folder / 'table'}`"
     spark.sql(
         f"create table {table} using delta tblproperties (delta.enableDeletionVectors = true) "

@@ -94,25 +94,28 @@ need_peers() {
   install_once "$peers" install_peers
 }
 
-# Spark's Python packages go in a folder of their own, and are used from the peers' Python.
+# install_spark FOLDER PINS_FOLDER. Spark's Python packages go in a folder of their own, and are used from the peers'
+# Python.
 install_spark() {
-  install_conda "$spark/java" tests/spark/environment.yml
   PIP_USER=0 "$peers/bin/python" -I -m pip install --quiet --disable-pip-version-check --no-deps \
-    --target "$spark/python" --requirement "$root/tests/spark/requirements.txt"
+    --target "$1/python" --requirement "$2/requirements.txt"
   # The machine's own Maven comes first, as it knows the local mirrors and certificates.
   local maven=(mvn)
-  command -v mvn >/dev/null || maven=(env JAVA_HOME="$spark/java/lib/jvm" "$spark/java/bin/mvn")
+  command -v mvn >/dev/null || maven=(env JAVA_HOME="$java/lib/jvm" "$java/bin/mvn")
   # Spark brings the other jars that these need.
-  "${maven[@]}" --batch-mode --quiet --update-snapshots --file "$root/tests/spark/pom.xml" \
-    dependency:copy-dependencies -DincludeGroupIds=io.delta,io.unitycatalog -DoutputDirectory="$spark/jars"
+  "${maven[@]}" --batch-mode --quiet --update-snapshots --file "$2/pom.xml" dependency:copy-dependencies \
+    -DincludeGroupIds=io.delta,io.unitycatalog,org.apache.hudi -DoutputDirectory="$1/jars"
 }
 
-# Also sets what tools/spark.py needs.
+# need_spark delta|hudi: each format has a Spark that it supports. Also sets what tools/spark.py needs.
 need_spark() {
   need_peers
-  spark=$cache/spark-$({ cat "$root"/tests/spark/{environment.yml,requirements.txt,pom.xml}; echo "$peers"; } | digest)
-  install_once "$spark" install_spark
-  export LECHWE_SPARK=$spark PYTHONPATH=$spark/python${PYTHONPATH:+:$PYTHONPATH}
+  java=$cache/java-$(conda_pins tests/spark/environment.yml | digest)
+  install_once "$java" install_conda "$java" tests/spark/environment.yml
+  local pins=$root/tests/spark/$1
+  spark=$cache/spark-$1-$({ cat "$pins"/{requirements.txt,pom.xml}; echo "$peers"; } | digest)
+  install_once "$spark" install_spark "$spark" "$pins"
+  export LECHWE_JAVA=$java "LECHWE_SPARK_${1^^}=$spark"
 }
 
 # need_packaging PYTHON_VERSION

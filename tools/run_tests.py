@@ -61,17 +61,20 @@ def gtest_programs() -> list[str]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sanitized", nargs="+", metavar="PROGRAM", help="run only these, with sanitizers' settings")
-    parser.add_argument("--only", metavar="FOLDER", help="run only pytest, on a folder that it otherwise leaves out")
+    parser.add_argument("--only", nargs="+", metavar="FOLDER", help="run only pytest, once for each of these")
     arguments = parser.parse_args()
-    sanitized, only = arguments.sanitized, [arguments.only] if arguments.only else []
+    sanitized, only = arguments.sanitized, arguments.only
     if sanitized:
         os.environ.update(SANITIZER_SETTINGS)
 
     counts: Counter[str] = Counter()
     for program in sanitized or ([] if only else gtest_programs()):
         counts += run_suite(program, [ROOT / program, "--gtest_brief=1"], "--gtest_output=xml:")
-    if not sanitized:
-        counts += run_suite("pytest", [sys.executable, "-m", "pytest", "--quiet", *only], "--junitxml=")
+    pytest = [sys.executable, "-m", "pytest", "--quiet"]
+    for folder in only or []:
+        counts += run_suite(f"pytest {folder}", [*pytest, folder], "--junitxml=")
+    if not sanitized and not only:
+        counts += run_suite("pytest", pytest, "--junitxml=")
     skipped = f", {counts['skipped']} skipped" if counts["skipped"] else ""
     print(f"{counts['passed']} passed, {counts['failed']} failed{skipped}")
     return 1 if counts["failed"] else 0

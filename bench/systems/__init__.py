@@ -88,6 +88,8 @@ class Contender:
 LECHWE = Contender("Lechwe", "lechwe:Lechwe")
 LECHWE_PARTITIONED = Contender("Lechwe, partitioned", "lechwe:LechwePartitioned")
 LECHWE_COW = Contender("Lechwe, copy-on-write", "lechwe:LechweCopyOnWrite")
+LECHWE_HUDI = Contender("Lechwe, Hudi", "lechwe:LechweHudi")
+LECHWE_HUDI_COW = Contender("Lechwe, Hudi, copy-on-write", "lechwe:LechweHudiCopyOnWrite")
 LECHWE_SQL = Contender("Lechwe, by SQL", "lechwe:LechweSql")
 DELTA_RS = Contender("delta-rs", "delta_rs:DeltaRs")
 DELTA_RS_DEFAULTS = Contender("delta-rs, defaults", "delta_rs:DeltaRsDefaults")

@@ -15,10 +15,17 @@ from bench.systems import KEY, ORDER, PARTITION, DeltaSystem, RowSystem, table_o
 class Lechwe(RowSystem, DeltaSystem):
     partition_by: str | None = None
     mode: Literal["mor", "cow"] = "mor"
+    format: Literal["delta", "hudi"] = "delta"
 
     def load(self, rows: pa.Table | pa.RecordBatchReader) -> None:
         self.table = lechwe.create(
-            self.folder, self.schema, key=[KEY], order_by=ORDER, partition_by=self.partition_by, mode=self.mode
+            self.folder,
+            self.schema,
+            key=[KEY],
+            order_by=ORDER,
+            partition_by=self.partition_by,
+            format=self.format,
+            mode=self.mode,
         )
         self.table.upsert(rows, commit=True)
 
@@ -70,6 +77,14 @@ class LechwePartitioned(Lechwe):
 
 
 class LechweCopyOnWrite(Lechwe):
+    mode = "cow"
+
+
+class LechweHudi(Lechwe):
+    format = "hudi"
+
+
+class LechweHudiCopyOnWrite(LechweHudi):
     mode = "cow"
 
 

@@ -1,4 +1,4 @@
-# What Spark runs on, and what fetches Delta's jars. ./dev test spark installs them on first use.
+# What Spark runs on, and what fetches the table formats' jars. ./dev test spark installs them on first use.
 name: lechwe-spark
 channels:
   - conda-forge

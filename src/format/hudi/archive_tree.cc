@@ -216,6 +216,7 @@ class Tree {
     ARROW_RETURN_NOT_OK(
         PutNew(ManifestPath(manifests_.back()), fmt::format(R"({{"files":[{}]}})", fmt::join(entries, ","))));
     const std::string version = folder_ + "_version_";
+    ARROW_RETURN_NOT_OK(storage_.Remove(folder_ + "._version_.crc"));  // Hadoop's checksum of the old one.
     ARROW_RETURN_NOT_OK(storage_.Remove(version));
     return PutNew(version, std::to_string(manifests_.back()));
   }

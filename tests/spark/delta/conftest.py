@@ -10,7 +10,9 @@ from tools.spark import start_spark
 
 @pytest.fixture(scope="session")
 def spark(tmp_path_factory):
-    session = start_spark(tmp_path_factory.mktemp("spark"), java_options="-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
+    session = start_spark(
+        "delta", tmp_path_factory.mktemp("spark"), java_options="-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+    )
     session.conf.set("spark.sql.codegen.wholeStage", "false")  # Compiling takes longer than these few rows.
     session.conf.set("spark.sql.adaptive.enabled", "false")
     yield session

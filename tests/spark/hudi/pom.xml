@@ -1,0 +1,28 @@
+<!-- Builds nothing: Maven only copies Hudi's bundle, which holds its Hadoop InputFormats too. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>lechwe</groupId>
+  <artifactId>spark-jars</artifactId>
+  <version>1</version>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.hudi</groupId>
+      <artifactId>hudi-spark4.0-bundle_2.13</artifactId>
+      <version>1.2.1</version>
+      <exclusions>
+        <exclusion>
+          <groupId>*</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
+  </dependencies>
+  <build>
+    <plugins>
+      <plugin>
+        <artifactId>maven-dependency-plugin</artifactId>
+        <version>3.8.1</version>
+      </plugin>
+    </plugins>
+  </build>
+</project>
