@@ -60,16 +60,17 @@ TEST(HudiContent, ReadsWhatOtherWritersLeaveOut) {
 }
 
 TEST(HudiContent, PlansAndSavepointsListTheSlices) {
-  const json compaction = Must(ReadRecord(Must(WriteCompactionPlan(SomeSlices())))).at("operations");
+  const json compaction = Must(ReadAvroRecord(Must(WriteCompactionPlan(SomeSlices())))).at("operations");
   EXPECT_EQ(compaction.at(0).at("deltaFilePaths"), json::array({".a.log.1", ".a.log.2"}));
   EXPECT_FALSE(compaction.at(1).contains("dataFilePath"));
 
-  const json request = Must(ReadRecord(Must(WriteReplaceRequest("CLUSTER", SomeSlices(), "/t"))));
+  const json request = Must(ReadAvroRecord(Must(WriteReplaceRequest("CLUSTER", SomeSlices(), "/t"))));
   EXPECT_EQ(request.at("/clusteringPlan/inputGroups/0/slices/0/deltaFilePaths/0"_json_pointer), "/t/.b.log.1");
   EXPECT_EQ(request.at("/clusteringPlan/inputGroups/1/slices/0/dataFilePath"_json_pointer), "/t/p=1/a.parquet");
-  EXPECT_FALSE(Must(ReadRecord(Must(WriteReplaceRequest("INSERT_OVERWRITE", {}, "/t")))).contains("clusteringPlan"));
+  EXPECT_FALSE(
+      Must(ReadAvroRecord(Must(WriteReplaceRequest("INSERT_OVERWRITE", {}, "/t")))).contains("clusteringPlan"));
 
-  const json savepoint = Must(ReadRecord(Must(WriteSavepoint("tag", 5, SomeSlices()))));
+  const json savepoint = Must(ReadAvroRecord(Must(WriteSavepoint("tag", 5, SomeSlices()))));
   EXPECT_EQ(savepoint.at("/partitionMetadata/p=1/savepointDataFile"_json_pointer),
             json::array({"a.parquet", ".a.log.1", ".a.log.2"}));
 }
@@ -77,7 +78,7 @@ TEST(HudiContent, PlansAndSavepointsListTheSlices) {
 TEST(HudiContent, ACleanSaysWhatItRetains) {
   const Clean clean = {"9", "5", "commit", "8"};
   EXPECT_EQ(Must(ReadEarliestRetained(Must(WriteCleanMetadata(clean)))), "5");
-  EXPECT_EQ(Must(ReadRecord(Must(WriteCleanPlan(clean)))).at("earliestInstantToRetain").at("timestamp"), "5");
+  EXPECT_EQ(Must(ReadAvroRecord(Must(WriteCleanPlan(clean)))).at("earliestInstantToRetain").at("timestamp"), "5");
   EXPECT_EQ(Must(ReadEarliestRetained("")), "");
   EXPECT_THAT(ReadEarliestRetained("{}"), FailsWith(ErrorKind::kCorrupt, "Avro"));
 }

@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "avro/container.h"
-#include "base/bytes.h"
 #include "format/hudi/archive_tree.h"
 #include "format/hudi/instant_schemas.h"
+#include "format/hudi/log_block.h"
 
 namespace lechwe::hudi {
 namespace {
@@ -34,7 +34,7 @@ Result<nlohmann::json> ContentOf(const ArchivedInstant& instant) {
     ARROW_ASSIGN_OR_RAISE(const CommitMetadata commit, ReadCommitMetadata(instant.completed));
     return CommitToJson(commit, instant.action == "replacecommit");
   }
-  ARROW_ASSIGN_OR_RAISE(nlohmann::json record, ReadRecord(instant.completed));
+  ARROW_ASSIGN_OR_RAISE(nlohmann::json record, ReadAvroRecord(instant.completed));
   if (instant.action == "clean") record.emplace("lastCompletedCommitTimestamp", "");  // Older releases lack it.
   return record;
 }
@@ -51,37 +51,25 @@ Status AppendEntry(const avro::Schema& schema, const ArchivedInstant& instant, B
   return avro::AppendDatum(schema, entry, out);
 }
 
-void AppendDatumsBlock(std::string_view schema, std::span<const Bytes> datums, Bytes& file) {
-  const auto u32 = [](Bytes& out, size_t value) { AppendRaw(out, __builtin_bswap32(static_cast<uint32_t>(value))); };
-  const auto u64 = [](Bytes& out, size_t value) { AppendRaw(out, __builtin_bswap64(value)); };
-  Bytes content;
-  u32(content, 3);
-  u32(content, datums.size());
-  for (const Bytes& datum : datums) {
-    u32(content, datum.size());
-    Append(content, BytesOf(datum));
+Result<Bytes> EntriesBlock(std::span<const ArchivedInstant> instants) {
+  ARROW_ASSIGN_OR_RAISE(const avro::SchemaPtr schema, avro::ParseSchema(Schemas().archived_entry));
+  Bytes file;
+  BlockWriter block(LogBlock::Kind::kAvro, instants.back().time, Schemas().archived_entry, file);
+  AppendBigEndian(file, kContentVersion);
+  AppendBigEndian(file, static_cast<uint32_t>(instants.size()));
+  for (const ArchivedInstant& instant : instants) {
+    Bytes entry;
+    const Status status = AppendEntry(*schema, instant, entry);
+    if (!status.ok()) return Corrupt("cannot archive the {} {}: {}", instant.action, instant.time, status.message());
+    AppendBigEndian(file, static_cast<uint32_t>(entry.size()));
+    Append(file, BytesOf(entry));
   }
-  const size_t size = 20 + schema.size() + 8 + content.size() + 4 + 8;
-  Append(file, "#HUDI#");
-  u64(file, size);
-  for (const size_t word : {size_t{1}, size_t{3}, size_t{1}, size_t{2}, schema.size()}) u32(file, word);
-  Append(file, schema);
-  u64(file, content.size());
-  Append(file, BytesOf(content));
-  u32(file, 0);
-  u64(file, size + 6);
+  block.Finish();
+  return file;
 }
 
 Status ArchiveInLog(Storage& storage, const std::string& folder, std::span<const ArchivedInstant> instants) {
-  ARROW_ASSIGN_OR_RAISE(const avro::SchemaPtr schema, avro::ParseSchema(Schemas().archived_entry));
-  std::vector<Bytes> entries;
-  for (const ArchivedInstant& instant : instants) {
-    const Status status = AppendEntry(*schema, instant, entries.emplace_back());
-    if (!status.ok()) return Corrupt("cannot archive the {} {}: {}", instant.action, instant.time, status.message());
-  }
-  Bytes file;
-  AppendDatumsBlock(Schemas().archived_entry, entries, file);
-
+  ARROW_ASSIGN_OR_RAISE(const Bytes file, EntriesBlock(instants));
   ARROW_ASSIGN_OR_RAISE(const std::vector<std::string> names, storage.List(folder, ""));
   int64_t newest = 0;
   for (const std::string& name : names) {

@@ -82,7 +82,7 @@ json CommitToJson(const CommitMetadata& commit, bool replaces) {
   return record;
 }
 
-Result<json> ReadRecord(std::string_view file) {
+Result<json> ReadAvroRecord(std::string_view file) {
   ARROW_ASSIGN_OR_RAISE(const std::string text, avro::ReadContainer(file));
   json records = json::parse(text, nullptr, /*allow_exceptions=*/false);
   if (records.is_discarded()) return Corrupt("the Avro file holds text that is not UTF-8");
@@ -139,7 +139,7 @@ Result<std::string> WriteCleanMetadata(const Clean& clean) {
 
 Result<std::string> ReadEarliestRetained(std::string_view bytes) {
   if (bytes.empty()) return std::string();
-  ARROW_ASSIGN_OR_RAISE(const json clean, ReadRecord(bytes));
+  ARROW_ASSIGN_OR_RAISE(const json clean, ReadAvroRecord(bytes));
   const auto earliest = clean.find("earliestCommitToRetain");
   if (earliest == clean.end()) return std::string();
   if (!earliest->is_string()) return Corrupt("'earliestCommitToRetain' is not text");

@@ -26,6 +26,6 @@ const InstantSchemas& Schemas();
 nlohmann::json CommitToJson(const CommitMetadata& commit, bool replaces);
 
 // The record in a container file. Damage is ErrorKind::kCorrupt.
-Result<nlohmann::json> ReadRecord(std::string_view file);
+Result<nlohmann::json> ReadAvroRecord(std::string_view file);
 
 }  // namespace lechwe::hudi
