@@ -1,4 +1,4 @@
-"""The upsert into a Hudi table, beside Hudi's own on Spark. Like bench/spark.py, it runs only when asked for by name."""
+"""The upsert into a Hudi table, beside Hudi's own on Spark. It runs only when asked for by name."""
 
 import os
 from collections.abc import Iterator

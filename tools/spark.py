@@ -67,3 +67,10 @@ def start_spark(table_format: str, scratch: Path, memory: str = "1g", java_optio
     if table_format == "hudi":
         keep_hudi_on_loopback(spark)
     return spark
+
+
+def start_spark_for_tests(table_format: str, scratch: Path) -> Any:
+    spark = start_spark(table_format, scratch, "2g", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
+    spark.conf.set("spark.sql.codegen.wholeStage", "false")  # Compiling takes longer than these few rows.
+    spark.conf.set("spark.sql.adaptive.enabled", "false")
+    return spark

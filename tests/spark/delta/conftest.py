@@ -5,16 +5,12 @@ import json
 import pytest
 
 import lechwe
-from tools.spark import start_spark
+from tools.spark import start_spark_for_tests
 
 
 @pytest.fixture(scope="session")
 def spark(tmp_path_factory):
-    session = start_spark(
-        "delta", tmp_path_factory.mktemp("spark"), java_options="-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
-    )
-    session.conf.set("spark.sql.codegen.wholeStage", "false")  # Compiling takes longer than these few rows.
-    session.conf.set("spark.sql.adaptive.enabled", "false")
+    session = start_spark_for_tests("delta", tmp_path_factory.mktemp("spark"))
     yield session
     session.stop()
 

@@ -2,6 +2,7 @@
 
 import pyarrow as pa
 
+STRATEGIES = "org.apache.hudi.table.action.compact.strategy"
 COLUMNS = pa.schema({"id": pa.int64(), "ts": pa.int64(), "v": pa.string(), "region": pa.string()})
 
 
@@ -31,8 +32,8 @@ def start(hudi, options):
 
 def partial_updates(hudi, version):
     hudi.sql(
-        "create table $t (id bigint, ts bigint, a string, b int) using hudi location $path tblproperties (type = 'mor', "
-        f"primaryKey = 'id', orderingFields = 'ts', hoodie.write.table.version = {version})"
+        "create table $t (id bigint, ts bigint, a string, b int) using hudi location $path tblproperties "
+        f"(type = 'mor', primaryKey = 'id', orderingFields = 'ts', hoodie.write.table.version = {version})"
     )
     hudi.sql("insert into $t values (1, 5, 'a', 1), (2, 5, 'a', 2), (3, 5, 'a', 3), (4, 5, 'a', 4), (5, 5, 'a', 5)")
     for column, rows in (
@@ -40,8 +41,8 @@ def partial_updates(hudi, version):
         ("b", "(1, 7, 10), (3, 6, 30)"),
     ):
         hudi.sql(
-            f"merge into $t t using (select bigint(col1) id, bigint(col2) ts, col3 v from values {rows}) s on t.id = s.id "
-            f"when matched then update set t.{column} = s.v, t.ts = s.ts"
+            f"merge into $t t using (select bigint(col1) id, bigint(col2) ts, col3 v from values {rows}) s "
+            f"on t.id = s.id when matched then update set t.{column} = s.v, t.ts = s.ts"
         )
 
 
@@ -79,7 +80,7 @@ def archived_and_cleaned(hudi, version):
     options = settings(version) | {
         "hoodie.compact.inline": "true",
         "hoodie.compact.inline.max.delta.commits": "2",
-        "hoodie.compaction.strategy": "org.apache.hudi.table.action.compact.strategy.PartitionRegexBasedCompactionStrategy",
+        "hoodie.compaction.strategy": f"{STRATEGIES}.PartitionRegexBasedCompactionStrategy",
         "hoodie.compaction.partition.path.regex": "eu",
         "hoodie.clean.commits.retained": "1",
         "hoodie.keep.min.commits": "2",
