@@ -99,7 +99,7 @@ class Parser {
   Result<SchemaPtr> Parse(const Json& json, std::string_view space, int depth) {
     if (depth > kMaxDepth) return TooDeep();
     if (!json.is_array() && !json.is_object() && !json.is_string()) return Invalid("a {} is no type", json.type_name());
-    const auto schema = std::make_shared<Schema>();
+    auto schema = std::make_shared<Schema>();
     const std::string_view type = json.is_string() ? json.get_ref<const std::string&>() : TextOf(json, "type");
     const auto* primitive = std::ranges::find(kPrimitives, type);
     if (json.is_array()) {
