@@ -173,6 +173,9 @@ class Format {
   virtual Result<std::shared_ptr<const TableDefinition>> WithMode(const TableDefinition& table, Mode mode,
                                                                   const Properties& given) const = 0;
 
+  // Refuses a key or an order column that a table of another engine's cannot be given.
+  virtual Status CheckKey(const Snapshot& /*snapshot*/, const TableDefinition& /*keyed*/) const { return Status::OK(); }
+
   // For adoption: deals with what another engine has left that would keep Lechwe from writing, and gives a sentence for
   // each step. A dry run gives the newest version as it would then be.
   virtual Result<SnapshotPtr> Reclaim(bool /*dry_run*/, std::vector<std::string>& /*steps*/) { return Load(); }

@@ -1,11 +1,12 @@
 #include "format/formats.h"
 
-#include <algorithm>
 #include <array>
 #include <utility>
 
 #include "format/delta/delta.h"
 #include "format/delta/properties.h"
+#include "format/hudi/definition.h"
+#include "format/hudi/hudi.h"
 #include "schema/names.h"
 
 namespace lechwe {
@@ -16,8 +17,6 @@ constexpr std::array kFormats{
     FormatTraits{TableFormat::kDelta, "delta", "_delta_log", "_lechwe", ""},
     FormatTraits{TableFormat::kHudi, "hudi", ".hoodie", ".hoodie/.lechwe", ".hoodie_partition_metadata"},
 };
-
-constexpr const char* kHudiNameProperty = "hoodie.table.name";
 
 }  // namespace
 
@@ -36,31 +35,34 @@ Result<TableFormat> ParseFormat(std::string_view name) {
 std::string SpellProperty(const std::string& name) { return delta::SpellProperty(name); }
 
 PropertyFate FateOfProperty(const std::string& name, const std::string& value, TableFormat to) {
-  for (const char* own : {delta::kEnableVectors, delta::kMaxColumnId, kHudiNameProperty, "hoodie.table.type"}) {
+  for (const char* own : {delta::kEnableVectors, delta::kMaxColumnId, hudi::kNameProperty, hudi::kTypeProperty}) {
     if (name == own) return PropertyFate::kSetAnew;
   }
   bool carried = true;
   if (FoldCase(name).starts_with("delta.")) {
     carried = to == TableFormat::kDelta && delta::CheckNewProperties({{name, value}}).ok();
   } else if (FoldCase(name).starts_with("hoodie.")) {
-    carried = to == TableFormat::kHudi && (name == "hoodie.table.version" || name == "hoodie.cleaner.hours.retained");
+    carried = to == TableFormat::kHudi && (name == hudi::kVersionProperty || name == "hoodie.cleaner.hours.retained");
   }
   return carried ? PropertyFate::kCarried : PropertyFate::kLeftBehind;
 }
 
 void NameTable(std::string folder, CreateOptions& options) {
   if (options.format != TableFormat::kHudi || folder.empty()) return;
-  // Hudi's writers make an Avro name of it.
-  const auto is_digit = [](char c) { return '0' <= c && c <= '9'; };
-  const auto is_other = [&](char c) { return !is_digit(c) && !('a' <= c && c <= 'z') && !('A' <= c && c <= 'Z'); };
-  std::ranges::replace_if(folder, is_other, '_');
-  options.properties.try_emplace(kHudiNameProperty, is_digit(folder.front()) ? "_" + folder : folder);
+  options.properties.try_emplace(hudi::kNameProperty, hudi::AvroName(std::move(folder)));
 }
 
-std::unique_ptr<Format> MakeFormat(TableFormat /*format*/, std::shared_ptr<Storage> storage) {
-  return delta::MakeFormat(std::move(storage));
+std::unique_ptr<Format> MakeFormat(TableFormat format, std::shared_ptr<Storage> storage) {
+  return format == TableFormat::kHudi ? hudi::MakeFormat(std::move(storage)) : delta::MakeFormat(std::move(storage));
 }
 
-Result<std::optional<TableFormat>> FindFormat(Storage& /*storage*/) { return std::nullopt; }
+// Where a tool keeps both logs over the same files, the first counts.
+Result<std::optional<TableFormat>> FindFormat(Storage& storage) {
+  for (const FormatTraits& traits : kFormats) {
+    ARROW_ASSIGN_OR_RAISE(const bool exists, storage.Exists(std::string(traits.log_folder)));
+    if (exists) return traits.format;
+  }
+  return std::nullopt;
+}
 
 }  // namespace lechwe

@@ -79,7 +79,8 @@ Status RunFolder::Verify(const SegmentFile& file, const std::function<Result<boo
   const std::string name = fmt::format("index file {}/{} (of {})", storage->location(), path, file.path);
   const auto saved = storage->Map(path);
   if (Is(saved.status(), ErrorKind::kNotFound)) {
-    ARROW_ASSIGN_OR_RAISE(const bool needless, file.foreign ? true : may_lack());
+    // A group's files are committed before they are indexed.
+    ARROW_ASSIGN_OR_RAISE(const bool needless, file.foreign || file.group != 0 ? true : may_lack());
     return needless ? Status::OK() : Corrupt("{} is missing", name);
   }
   ARROW_RETURN_NOT_OK(saved);

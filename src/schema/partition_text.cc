@@ -103,6 +103,12 @@ std::optional<Value> ParseText(std::string_view text, const arrow::DataType& typ
 
 }  // namespace
 
+std::string EscapeForFolder(std::string_view text) {
+  std::string escaped;
+  AppendEscaped(text, HiveEscapes, escaped);
+  return escaped;
+}
+
 size_t EscapedSize(std::string_view text) { return text.size() + 2 * std::ranges::count_if(text, HiveEscapes); }
 
 void AppendEscaped(std::string_view text, bool (*escapes)(unsigned char), std::string& out) {

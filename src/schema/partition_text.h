@@ -1,4 +1,4 @@
-// How partition values appear in the names of folders. Private to this folder: the other layers use placement.h.
+// How partition values appear in the names of folders. Most callers want placement.h.
 #pragma once
 
 #include <cstddef>
@@ -13,7 +13,8 @@ inline constexpr std::string_view kNullPartition = "__HIVE_DEFAULT_PARTITION__";
 // No escaped value that is not a string or binary is longer than a decimal with its sign, a zero and its point.
 inline constexpr size_t kLongestFixedWidthText = 41;
 
-// Of text in the name of a folder.
+// As Hive escapes text in the name of a folder, and the size of that.
+std::string EscapeForFolder(std::string_view text);
 size_t EscapedSize(std::string_view text);
 
 // Each byte for which `escapes` holds becomes % and two hex digits.

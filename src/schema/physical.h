@@ -4,9 +4,11 @@
 #include <arrow/type_fwd.h>
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
+#include <string_view>
 
 #include "schema/definition.h"
 
@@ -28,6 +30,8 @@ struct PhysicalSchema {
   std::string text;  // In the format's own notation, with all that the schema above leaves out.
   // By column: an SQL expression for the value of a new row that is given none.
   std::map<int, std::string> defaults;
+  // By column, for text that the format cannot always spell in a key or a path. Gives the cause, or nothing.
+  std::map<int, std::function<std::string(std::string_view)>> vetoes;
 };
 
 inline const arrow::Schema& FileSchema(const TableDefinition& table) {

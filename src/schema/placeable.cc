@@ -9,6 +9,7 @@
 #include "schema/exact.h"
 #include "schema/names.h"
 #include "schema/partition_text.h"
+#include "schema/physical.h"
 #include "schema/placement.h"
 #include "schema/tablets.h"
 #include "schema/value.h"
@@ -26,6 +27,12 @@ bool CanBeSpelled(int64_t count, Type::type type) {
   constexpr int64_t kEndDay = 2'932'897;
   const int64_t per_day = type == Type::DATE32 ? 1 : kMicrosPerDay;
   return count >= kFirstDay * per_day && count < kEndDay * per_day;
+}
+
+const std::function<std::string(std::string_view)>* VetoOf(const TableDefinition& table, int column) {
+  if (!table.physical) return nullptr;
+  const auto veto = table.physical->vetoes.find(column);
+  return veto == table.physical->vetoes.end() ? nullptr : &veto->second;
 }
 
 bool MeansNull(std::string_view text) { return text.empty() || text == kNullPartition; }
@@ -63,6 +70,10 @@ Status CheckPlaceable(const TableDefinition& table, int column, const Value& val
     return InvalidInput("{} is outside every range of the table; add a range for it first",
                         DescribeValue(value, field.type()));
   }
+  const auto* const text = std::get_if<std::string>(&value);
+  if (const auto* veto = text != nullptr ? VetoOf(table, column) : nullptr) {
+    if (const std::string cause = (*veto)(*text); !cause.empty()) return InvalidInput("{} {}", Quote(*text), cause);
+  }
   return IsPartition(table, column) ? CheckPartitionValue(field, value) : Status::OK();
 }
 
@@ -81,6 +92,10 @@ Status CheckAllPlaceable(const TableDefinition& table, int column, const ArrayPt
   if (table.tablets.range_by == column) {
     ARROW_ASSIGN_OR_RAISE(const auto ranges, RangesOfRows(table, values));
     ARROW_RETURN_NOT_OK(check_unless([&](int64_t row) { return ranges[row] != kNoRange; }));
+  }
+  if (const auto* veto = VetoOf(table, column)) {
+    const auto& texts = static_cast<const arrow::BinaryArray&>(*values);
+    ARROW_RETURN_NOT_OK(check_unless([&](int64_t row) { return (*veto)(texts.GetView(row)).empty(); }));
   }
   if (!IsPartition(table, column)) return Status::OK();
 

@@ -39,7 +39,9 @@ Result<FilesToCopy> ListAllButLog(const TableState& state, const Snapshot& snaps
   FilesToCopy files;
   for (const std::string& path : listed.history) files[path];
   for (const std::string& path : listed.needed) files[path].needed = true;
-  for (const Segment& segment : snapshot.segments) files[segment.file->path] = {true, segment.file->bytes};
+  for (const Segment& segment : snapshot.segments) {
+    if (!segment.file->derive) files[segment.file->path] = {true, segment.file->bytes};
+  }
 
   const TombstoneStore store = state.TombstoneFiles(snapshot);
   for (const ManifestId manifest : listed.manifests) ARROW_RETURN_NOT_OK(ListTombstones(store, manifest, false, files));

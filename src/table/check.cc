@@ -23,6 +23,7 @@
 #include "base/parallel.h"
 #include "base/stop.h"
 #include "expr/rule_set.h"
+#include "schema/settings.h"
 #include "schema/value.h"
 #include "segment/reader.h"
 #include "table/read/get.h"
@@ -89,10 +90,16 @@ Status WithinBudget(const std::vector<Item>& items, int64_t Item::* bytes, const
 bool SameContents(const Snapshot& a, const Snapshot& b) {
   const auto files_of = [](const Snapshot& snapshot) {
     std::set<std::tuple<std::string_view, int64_t, int64_t, int64_t>> files;
+    int64_t derived_rows = 0;
     for (const Segment& segment : snapshot.segments) {
-      files.emplace(segment.file->path, segment.file->bytes, segment.file->rows, segment.dead_rows());
+      // The same logs may be derived as one segment or as several.
+      if (segment.file->derive) {
+        derived_rows += segment.live_rows();
+      } else {
+        files.emplace(segment.file->path, segment.file->bytes, segment.file->rows, segment.dead_rows());
+      }
     }
-    return files;
+    return std::pair(files, derived_rows);
   };
   return a.version == b.version && a.definition->id == b.definition->id && a.tombstones == b.tombstones &&
          a.writer_marks == b.writer_marks && files_of(a) == files_of(b);
@@ -115,13 +122,12 @@ Result<Format::SnapshotPtr> LoadAfresh(TableState& state, Problems& problems) {
     }
     return fresh;
   }
+  if (state.format().stages()) return known;  // Its files are the format's to check.
   auto copy = std::make_shared<Snapshot>(*known);
   for (Segment& segment : copy->segments) {
     const SegmentFile& old = *segment.file;
     ARROW_ASSIGN_OR_RAISE(const Statistics* statistics, old.statistics.Get());
-    const auto file = std::make_shared<SegmentFile>(old.path, old.bytes, old.rows, *statistics);
-    file->foreign = old.foreign;
-    segment.file = file;
+    segment.file = old.CopyWith(*statistics);
   }
   return copy;
 }
@@ -185,6 +191,7 @@ class Checker {
     for (const File& file : files_) groups_.insert(groups_.end(), file.groups.begin(), file.groups.end());
     ARROW_RETURN_NOT_OK(
         WithinBudget(groups_, &Group::bytes, [&](const Group& group) { return data_.Note(CheckGroup(group)); }));
+    for (const Status& problem : state_.format().CheckSources(*snapshot_)) ARROW_RETURN_NOT_OK(data_.Note(problem));
     ARROW_RETURN_NOT_OK(CheckTombstones());
     if (!table_.key.empty()) {
       ARROW_RETURN_NOT_OK(CheckUniqueness(report.rows));
@@ -249,6 +256,7 @@ class Checker {
   // What other engines rely on, and Lechwe's reader does not.
   Status CheckFraming(uint32_t segment) const {
     const SegmentFile& logged = FileOf(segment);
+    if (logged.derive) return Status::OK();
     ARROW_ASSIGN_OR_RAISE(const auto file, state_.storage().Open(logged.path));
     if (file->size() != logged.bytes) {
       return Corrupt("data file {} has {} bytes, and the table's log says {}", NameOf(segment), file->size(),
@@ -423,8 +431,8 @@ class Checker {
 Result<CheckReport> CheckTable(TableState& state, const CheckOptions& options) {
   Problems log;
   ARROW_ASSIGN_OR_RAISE(const Format::SnapshotPtr snapshot, LoadAfresh(state, log));
-  // A table without a key is only ever read.
-  if (!snapshot->definition->key.empty())
+  // A table to which Lechwe has not given a key may be meant only for reading.
+  if (snapshot->definition->properties.contains(kKeyProperty))
     ARROW_RETURN_NOT_OK(log.Note(snapshot->writable & CheckRulesApply(*snapshot->definition)));
   CheckReport report{.version = static_cast<int64_t>(snapshot->version), .files = std::ssize(snapshot->segments)};
   for (const Segment& segment : snapshot->segments) report.rows += segment.live_rows();

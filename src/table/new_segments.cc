@@ -2,16 +2,18 @@
 
 #include <tuple>
 
+#include "base/memory.h"
 #include "segment/in_memory.h"
 #include "table/cleanup/safety.h"
 #include "table/history/change_files.h"
+#include "table/upkeep/indexing.h"
 #include "table/write/rewrite.h"
 
 namespace lechwe {
 
 NewSegments::~NewSegments() {
   syncs_.clear();
-  if (may_be_committed_) return;
+  if (may_be_committed_ && !state_.format().stages()) return;
   for (const std::string& path : paths_) Remove(path);
 }
 
@@ -31,7 +33,7 @@ std::string NewSegments::Name(const Place& place) {
 Result<std::shared_ptr<const SegmentFile>> NewSegments::Write(const std::string& path, const SegmentRows& rows,
                                                               bool foreign) {
   constexpr size_t kMostSyncs = 32;  // Each holds its file open.
-  if (in_memory_) return WriteInMemory(path, base_->definition(), rows);
+  if (in_memory_ || (!foreign && StaysInMemory(rows))) return WriteInMemory(path, base_->definition(), rows);
   ARROW_ASSIGN_OR_RAISE(std::shared_ptr<NewFile> out, state_.storage().Create(path));
   ARROW_ASSIGN_OR_RAISE(auto file, WriteSegment(*out, path, base_->definition(), rows));
   file->foreign = foreign;
@@ -43,6 +45,20 @@ Result<std::shared_ptr<const SegmentFile>> NewSegments::Write(const std::string&
   lock.unlock();
   ARROW_RETURN_NOT_OK(oldest.Wait());
   return file;
+}
+
+bool NewSegments::StaysInMemory(const SegmentRows& rows) {
+  if (!state_.format().stages() || rehearses_) return false;
+  const std::scoped_lock lock(mutex_);
+  const int64_t bytes = rows.count * rows.row_bytes;
+  if (staged_bytes_ + bytes > MemoryBudget() / 8) return false;
+  staged_bytes_ += bytes;
+  return true;
+}
+
+// A staged segment is seldom looked up in, and is indexed if it is.
+Status NewSegments::Index(const NewEntries& entries) const {
+  return in_memory_ || state_.format().stages() ? Status::OK() : base_->index->Add(entries);
 }
 
 Status NewSegments::AwaitSyncs() {
@@ -61,7 +77,9 @@ Result<ViewPtr> NewSegments::TryCommit(const TableView& base, ChangeSet changes)
     ARROW_RETURN_NOT_OK(change_files.Write(*base.snapshot, changes));
   }
   NewSegments copies(state_, std::make_shared<const TableView>(base));
-  if (base.snapshot->copy_on_write) ARROW_RETURN_NOT_OK(RewritePartlyDeadFiles(base, copies, changes));
+  const bool stages = state_.format().stages();
+  if (base.snapshot->copy_on_write && !stages) ARROW_RETURN_NOT_OK(RewritePartlyDeadFiles(base, copies, changes));
+  changes.index = base.index;
   if (base.original) changes.definition = base.snapshot->definition;
   std::vector<std::string> unneeded;
   std::erase_if(changes.added, [&](const Segment& segment) {
@@ -82,7 +100,10 @@ Result<ViewPtr> NewSegments::TryCommit(const TableView& base, ChangeSet changes)
   if (!*committed) return nullptr;
   for (const std::string& path : unneeded) Remove(path);
   state_.NoteDurable((*committed)->version);
-  return state_.Adopt(std::move(*committed));
+  ViewPtr view = state_.Adopt(std::move(*committed));
+  // What this leaves undone is done on first need.
+  if (stages && view->index) std::ignore = Catching([&] { return IndexNewSegments(*base.snapshot, *view); });
+  return view;
 }
 
 }  // namespace lechwe

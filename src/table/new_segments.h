@@ -1,4 +1,5 @@
 // The segments that one commit will add. Destroying this removes their files, unless they may have been committed.
+// For a format that stages, they are only its input, and always go.
 #pragma once
 
 #include <deque>
@@ -31,7 +32,7 @@ class NewSegments {
   std::string Name(const Place& place);
   Result<std::shared_ptr<const SegmentFile>> Write(const std::string& path, const SegmentRows& rows,
                                                    bool foreign = false);
-  Status Index(const NewEntries& entries) const { return in_memory_ ? Status::OK() : base_->index->Add(entries); }
+  Status Index(const NewEntries& entries) const;
 
   // They will never be committed. Those written from now on stay `in_memory`, or go to files as usual.
   void Rehearse(bool in_memory) {
@@ -49,6 +50,7 @@ class NewSegments {
 
  private:
   void Remove(const std::string& path) const;
+  bool StaysInMemory(const SegmentRows& rows);
 
   TableState& state_;
   ViewPtr base_;
@@ -56,6 +58,7 @@ class NewSegments {
   std::mutex mutex_;
   std::vector<std::string> paths_;
   std::deque<Background> syncs_;
+  int64_t staged_bytes_ = 0;  // In memory.
   bool may_be_committed_ = false;
   bool rehearses_ = false;
   bool in_memory_ = false;

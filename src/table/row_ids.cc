@@ -66,10 +66,21 @@ Result<std::shared_ptr<arrow::Array>> StableValues(int column, const arrow::Int6
   return values.Finish();
 }
 
+Status CarryColumns(const TableView& table, std::span<const Segment> segments, std::span<const RowAddress> sources,
+                    SegmentRows& rows) {
+  for (const std::string& name : table.snapshot->carried_columns) {
+    const auto hidden = arrow::schema({arrow::field(name, arrow::utf8())});
+    ARROW_ASSIGN_OR_RAISE(const arrow::ArrayVector stored, ReadHidden(*table.storage, hidden, segments, sources));
+    rows.hidden.push_back({name, stored.at(0)});
+  }
+  return Status::OK();
+}
+
 }  // namespace
 
 Status KeepRowIds(const TableView& table, std::span<const Segment> segments, std::span<const RowAddress> sources,
                   Succession succession, SegmentRows& rows) {
+  if (succession == Succession::kCopy) ARROW_RETURN_NOT_OK(CarryColumns(table, segments, sources, rows));
   const std::optional<RowTracking>& tracking = table.snapshot->row_tracking;
   if (!tracking) return Status::OK();
   LECHWE_CHECK(std::ssize(sources) == rows.count);

@@ -16,8 +16,8 @@ enum class Succession : uint8_t {
   kCopy,    // And the version that last changed it.
 };
 
-// Gives `rows` their hidden columns, if the table tracks its rows. `sources` has the row that each succeeds, among
-// `segments`, or KeyStates::kAbsent for one that is new.
+// Gives `rows` their hidden columns, if the table tracks its rows or carries any. `sources` has the row that each
+// succeeds, among `segments`, or KeyStates::kAbsent for one that is new.
 Status KeepRowIds(const TableView& table, std::span<const Segment> segments, std::span<const RowAddress> sources,
                   Succession succession, SegmentRows& rows);
 

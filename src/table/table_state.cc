@@ -94,7 +94,11 @@ Result<ViewPtr> TableState::Newest() {
   if (pinned_) return known;
   ARROW_ASSIGN_OR_RAISE(auto snapshot, format_->Refresh(known->snapshot));
   if (snapshot == known->snapshot) return known;
-  return Adopt(std::move(snapshot));
+  ViewPtr view = Adopt(std::move(snapshot));
+  // Another engine's table may have numbered its versions afresh.
+  const std::scoped_lock lock(mutex_);
+  if (known_ == known) known_ = view;
+  return view;
 }
 
 ViewPtr TableState::Adopt(std::shared_ptr<const Snapshot> snapshot) {

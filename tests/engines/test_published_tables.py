@@ -1,4 +1,4 @@
-"""Tables from the test suites of Delta Lake, its kernel and delta-rs, each with its right answer."""
+"""Tables from the test suites of Delta Lake, its kernel, delta-rs and hudi-rs, each with its right answer."""
 
 import json
 import tarfile
@@ -13,8 +13,8 @@ import lechwe
 
 from .judges import plain
 
-FOLDER = Path(__file__).resolve().parents[3] / "shared/tables/delta"
-ARCHIVES = sorted(FOLDER.glob("*.tar.gz"))
+FOLDER = Path(__file__).resolve().parents[3] / "shared/tables"
+ARCHIVES = sorted(FOLDER.glob("*/*.tar.gz"))
 
 pytestmark = pytest.mark.skipif(not ARCHIVES, reason=f"there are no published tables in {FOLDER}")
 

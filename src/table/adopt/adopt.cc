@@ -12,8 +12,8 @@
 #include "base/parallel.h"
 #include "base/stop.h"
 #include "expr/rule_set.h"
-#include "lechwe/table.h"
 #include "format/formats.h"
+#include "lechwe/table.h"
 #include "schema/names.h"
 #include "schema/row_rules.h"
 #include "schema/settings.h"
@@ -23,6 +23,7 @@
 #include "table/read/get.h"
 #include "table/realtime/flush.h"
 #include "table/upkeep/duplicates.h"
+#include "table/upkeep/indexing.h"
 #include "table/upkeep/live_rows.h"
 
 namespace lechwe {
@@ -49,20 +50,25 @@ std::string DescribeKey(const TableDefinition& table) {
          (table.order ? " and the order column " + table.schema->field(*table.order)->name() : "");
 }
 
+// A Hudi table has a key of its own before that.
+bool IsAdopted(const TableDefinition& table) { return table.properties.contains(kKeyProperty); }
+
 // The table as it will be. A table that has a key need not be told it again.
 Result<DefinitionPtr> KeyedDefinition(const Snapshot& snapshot, const AdoptOptions& options) {
   const TableDefinition& table = *snapshot.definition;
   if (table.key.empty() && options.key.empty()) return InvalidInput("name one or more columns as the key");
   Properties properties = table.properties;
-  if (!options.key.empty()) {
-    ARROW_RETURN_NOT_OK(At("key", JoinColumns(*table.schema, options.key).Value(&properties[kKeyProperty])));
-  }
+  std::vector<std::string> key = options.key;
+  for (size_t i = 0; options.key.empty() && i < table.key.size(); ++i)
+    key.push_back(table.schema->field(table.key[i])->name());
+  ARROW_RETURN_NOT_OK(At("key", JoinColumns(*table.schema, key).Value(&properties[kKeyProperty])));
+  if (table.order) properties[kOrderProperty] = table.schema->field(*table.order)->name();
   if (!options.order_by.empty()) {
     ARROW_RETURN_NOT_OK(
         At("order column", JoinColumns(*table.schema, {options.order_by}).Value(&properties[kOrderProperty])));
   }
   // The history of a table that others write is theirs to give up.
-  if (table.key.empty() && !options.sole_writer) properties.emplace(kAutoVacuumProperty, "false");
+  if (!IsAdopted(table) && !options.sole_writer) properties.emplace(kAutoVacuumProperty, "false");
   if (options.sole_writer && !table.log.enabled) properties[kLogProperty] = "true";
   std::vector<std::string> partition_by;
   partition_by.reserve(table.partition.size());
@@ -70,7 +76,7 @@ Result<DefinitionPtr> KeyedDefinition(const Snapshot& snapshot, const AdoptOptio
   const Result<DefinitionPtr> defined = DefineTable(table.id, table.schema, std::move(properties), partition_by);
   if (!defined.ok()) return InvalidInput("{}", defined.status().message());
   auto keyed = std::make_shared<TableDefinition>(**defined);
-  if (!table.key.empty() && (keyed->key != table.key || keyed->order != table.order)) {
+  if (IsAdopted(table) && (keyed->key != table.key || keyed->order != table.order)) {
     return InvalidInput("the table already has {}, which cannot change", DescribeKey(table));
   }
   keyed->physical = table.physical;
@@ -86,29 +92,11 @@ bool Extends(const Snapshot& later, const Snapshot& earlier) {
          std::ranges::mismatch(earlier.segments, later.segments, same).in1 == earlier.segments.end();
 }
 
-// Side by side, as many files as fit the budget.
 Status BuildIndex(TableState& state) {
-  constexpr int64_t kWorkBytesPerRow = 48;
-  constexpr int64_t kKeyCopies = 3;
   ARROW_ASSIGN_OR_RAISE(const auto lock, state.AwaitCompaction({}));
   ARROW_ASSIGN_OR_RAISE(const ViewPtr view, state.Newest());
   ARROW_RETURN_NOT_OK(view->RequireKey());
-  const TableDefinition& table = view->definition();
-  for (std::span<const Segment> rest = view->snapshot->segments; !rest.empty();) {
-    ARROW_RETURN_NOT_OK(CheckStop());
-    size_t count = 0;
-    for (int64_t bytes = 0; count < std::min(rest.size(), 16 * Cores()); ++count) {
-      ARROW_ASSIGN_OR_RAISE(const auto reader, SegmentReader::Open(state.storage(), *rest[count].file, table.schema));
-      // Only one for each core is in memory at a time.
-      bytes = std::max(bytes, rest[count].file->rows *
-                                  (kWorkBytesPerRow + kKeyCopies * reader->RowBytes(KeyAndOrderColumns(table))));
-      if (count > 0 && bytes * static_cast<int64_t>(std::min(count + 1, Cores())) > MemoryBudget() / 2) break;
-    }
-    // A file is indexed on first need, which this is unless it has been already.
-    ARROW_RETURN_NOT_OK(ParallelFor(
-        count, [&](size_t i) { return view->index->View(rest.subspan(i, 1))->Range({}, std::nullopt).status(); }));
-    rest = rest.subspan(count);
-  }
+  ARROW_RETURN_NOT_OK(IndexSegments(*view, view->snapshot->segments, CheckStop));
   return view->index->Merge(view->snapshot->segments, [](int64_t /*keys*/) { return CheckStop().ok(); }).status();
 }
 
@@ -118,7 +106,7 @@ class Adoption {
       : options_(options), state_(storage, format) {}
 
   Result<AdoptReport> Run() && {
-    Result<Format::SnapshotPtr> loaded = state_.format().Load();
+    Result<Format::SnapshotPtr> loaded = state_.format().Reclaim(/*dry_run=*/true, report_.changes);
     if (Is(loaded.status(), ErrorKind::kNotFound)) {
       ARROW_ASSIGN_OR_RAISE(ParquetFolder folder, ReadParquetFolder(state_.storage()));
       report_.changes = std::move(folder.changes);
@@ -129,11 +117,15 @@ class Adoption {
       examined_ = *loaded;  // It has the same files, in the same order.
     }
     ARROW_RETURN_NOT_OK(loaded);
-    state_.Adopt(*loaded);
-    if (options_.dry_run) {
-      ARROW_RETURN_NOT_OK(Examine(*loaded));
-      return DryRun();
+    const bool reclaims = !examined_ && !report_.changes.empty();
+    if (options_.dry_run || reclaims) ARROW_RETURN_NOT_OK(Examine(*loaded));  // So that a refusal changes nothing.
+    if (options_.dry_run) return DryRun();
+    if (reclaims) {
+      report_.changes.clear();
+      ARROW_ASSIGN_OR_RAISE(const auto no_writers, state_.LockWriters());
+      ARROW_ASSIGN_OR_RAISE(loaded, state_.format().Reclaim(/*dry_run=*/false, report_.changes));
     }
+    state_.Adopt(*loaded);
     ARROW_RETURN_NOT_OK(Commit());
     ARROW_RETURN_NOT_OK(At("the table has its key, but not yet its whole index", BuildIndex(state_)));
     return std::move(report_);
@@ -145,6 +137,7 @@ class Adoption {
   Status Examine(const Format::SnapshotPtr& snapshot) {
     ARROW_RETURN_NOT_OK(snapshot->writable);
     ARROW_ASSIGN_OR_RAISE(const DefinitionPtr keyed, KeyedDefinition(*snapshot, options_));
+    ARROW_RETURN_NOT_OK(state_.format().CheckKey(*snapshot, *keyed));
     ARROW_ASSIGN_OR_RAISE(duplicates_, FindDuplicates(state_.storage(), *keyed, snapshot->segments));
     if (!duplicates_.dead_null.empty()) {
       return InvalidInput(
@@ -173,13 +166,13 @@ class Adoption {
   }
 
   void DescribeRemoval() {
-    report_.changes.push_back(fmt::format(
-        "Delete the duplicate rows ({}), {}.", duplicates_.rows,
-        examined_->copy_on_write ? "by rewriting the files that hold them" : "by marking them in deletion vectors"));
+    report_.changes.push_back(
+        fmt::format("Delete the duplicate rows ({}), {}.", duplicates_.rows,
+                    examined_->copy_on_write ? "by rewriting the files that hold them" : "by marking them as deleted"));
   }
 
   void DescribeRedefinition(const Snapshot& before, const TableDefinition& keyed) {
-    if (before.definition->key.empty()) {
+    if (!IsAdopted(*before.definition)) {
       report_.changes.push_back(fmt::format("Record {} in the table's properties. The table stays {}.",
                                             DescribeKey(keyed),
                                             before.copy_on_write ? "copy-on-write" : "merge-on-read"));

@@ -51,15 +51,20 @@ class Sorter {
   }
 
  private:
+  void NoteIndexFiles(const std::string& path, std::unordered_set<std::string>& files) const {
+    files.insert(runs_.PathOf(path));
+    if (!listed_.contains(path)) files.insert(runs_.RowsPathOf(path));  // It may be a derived segment's.
+  }
+
   void NoteDataFiles() {
     for (const std::string& path : rules_.needed.paths) {
-      needed_.insert(runs_.PathOf(path));
+      NoteIndexFiles(path, needed_);
       data_folders_.insert(FolderOf(path));
       // The log may reach a listed file by another way, such as a link to its folder.
       if (!listed_.contains(path)) names_elsewhere_.insert(NameOf(path));
     }
     for (const std::string& path : rules_.committed.paths) {
-      committed_.insert(runs_.PathOf(path));
+      NoteIndexFiles(path, committed_);
       data_folders_.insert(FolderOf(path));
     }
   }
@@ -124,7 +129,8 @@ class Sorter {
   bool IsOwn(std::string_view path) const {
     const std::string_view folder = FolderOf(path);
     const std::string_view name = NameOf(path);
-    if (folder == runs_.folder) return name.ends_with(".run") || name.ends_with(".spill") || IsDraft(name);
+    if (folder == runs_.folder)
+      return name.ends_with(".run") || name.ends_with(".rows") || name.ends_with(".spill") || IsDraft(name);
     if (folder == merged_folder_) return IsDraft(name) || MergedRunId::OfFile(name);
     if (folder == state_folder_)
       return IsDraft(name) || name.ends_with(".manifest") || (knows_tombstones_ && name.ends_with(".tombstones"));

@@ -111,7 +111,7 @@ Result<Recast> Recast::Of(const TableDefinition& from, const TableDefinition& to
 Recast::FilePtr Recast::File(const FilePtr& file) const {
   if (!physical_) return file;
   auto recast = file->CopyWith(Statistics{file->rows});
-  recast->partition_columns = partition_columns_;
+  if (!file->partition_columns.empty()) recast->partition_columns = partition_columns_;
   recast->physical = physical_;
   return recast;
 }

@@ -92,7 +92,6 @@ std::optional<SmallWrite> SmallWrite::Of(const WriteRules& rules, const std::opt
   SmallWrite write(rules, mark);
   Reserve(write.cells_, kUsualRowBytes);
   Event event{.is_delete = rules.kind == WriteKind::kDelete, .whole = true};
-  const bool has_places = HasPlaces(table);
   OwnedKey order;
   for (int column = 0; column < std::ssize(values); ++column) {
     if (values[column] == nullptr) {
@@ -109,7 +108,7 @@ std::optional<SmallWrite> SmallWrite::Of(const WriteRules& rules, const std::opt
       value = &converted;
     }
     if (is_null && (!field.nullable() || column == table.order)) return std::nullopt;
-    if (has_places && !CheckPlaceable(table, column, *value).ok()) return std::nullopt;
+    if (!CheckPlaceable(table, column, *value).ok()) return std::nullopt;
     if (column == table.order) {
       if (const auto* real = std::get_if<double>(value); real != nullptr && std::isnan(*real)) return std::nullopt;
       order = EncodeValue(*value, *field.type());

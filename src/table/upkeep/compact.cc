@@ -17,6 +17,7 @@
 #include "table/new_segments.h"
 #include "table/realtime/flush.h"
 #include "table/upkeep/copy.h"
+#include "table/upkeep/fold.h"
 #include "table/upkeep/pinned.h"
 #include "table/upkeep/row_order.h"
 #include "table/upkeep/survey.h"
@@ -83,7 +84,7 @@ class Compaction {
     return progress(0);
   }
 
-  Status Commit(const std::function<bool(int64_t)>& go_on, CompactReport& report) {
+  Status Commit(const std::function<bool(int64_t)>& go_on, CompactReport& report, bool has_turn = false) {
     // Most of the catching up is done before writers are held back.
     std::unique_ptr<StorageLock> lock;
     while (true) {
@@ -92,7 +93,7 @@ class Compaction {
       ChangeSet changes{.operation = Operation::kCompact, .keeps_row_ids = true};
       ARROW_ASSIGN_OR_RAISE(const bool fits, CatchUp(*newest->snapshot, changes));
       if (!fits || changes.deaths.empty()) return Status::OK();
-      if (!lock) {
+      if (!lock && !has_turn) {
         ARROW_ASSIGN_OR_RAISE(lock, AwaitTurn(state_, [&] { return go_on(rows_); }));
         continue;
       }
@@ -270,14 +271,14 @@ bool TombstonesAreOverdue(TableState& state, const TableView& view) {
 }
 
 Status RunCompaction(TableState& state, const ViewPtr& base, const CompactionJob& job, int64_t file_rows,
-                     const std::function<bool(int64_t)>& go_on, CompactReport& report) {
+                     const std::function<bool(int64_t)>& go_on, CompactReport& report, bool has_turn) {
   if (job.empty()) return ForgetTombstones(state, Forget::kOverdue, [&] { return go_on(0); });
   if (!go_on(0)) return Cancelled();
   ARROW_ASSIGN_OR_RAISE(const bool pinned, FindPinned(*base, job));
   if (pinned) return Status::OK();  // The next survey leaves them out.
   Compaction compaction(state, base, job);
   ARROW_RETURN_NOT_OK(compaction.Copy(file_rows, StandingOrder(base->definition()).value_or(Clustering()), go_on));
-  return compaction.Commit(go_on, report);
+  return compaction.Commit(go_on, report, has_turn);
 }
 
 Result<CompactReport> CompactTable(TableState& state, const CompactOptions& options) {
@@ -289,14 +290,17 @@ Result<CompactReport> CompactTable(TableState& state, const CompactOptions& opti
   ARROW_ASSIGN_OR_RAISE(base, state.Newest());
   ARROW_ASSIGN_OR_RAISE(const std::optional<Clustering> wanted, WantedOrder(base->definition(), options));
   const Clustering order = wanted.value_or(Clustering());
+  CompactReport report;
+  const auto may_fold = [&] { return !options.on_progress || options.on_progress(0, 0) ? Status::OK() : Cancelled(); };
+  ARROW_RETURN_NOT_OK(FoldAll(state, may_fold, report));
+  ARROW_ASSIGN_OR_RAISE(base, state.Newest());
   ARROW_ASSIGN_OR_RAISE(const Survey survey, SurveyForFullCompaction(*base, wanted));
   const std::vector<CompactionJob> jobs =
       PlanFullCompaction(survey.files, survey.file_rows, !order.columns.empty(), base->index != nullptr);
-  int64_t total = 0;
+  int64_t total = report.rows_copied;
   for (const CompactionJob& job : jobs) total += job.live_rows();
 
   if (base->index) base->index->NoteCommitted(base->snapshot->segments);
-  CompactReport report;
   const auto go_on = [&](int64_t rows) {
     return !options.on_progress || options.on_progress(report.rows_copied + rows, total);
   };

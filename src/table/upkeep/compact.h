@@ -18,9 +18,9 @@ bool TombstonesAreOverdue(TableState& state, const TableView& view);
 // Runs a job of PlanUpkeep's, or forgets the overdue tombstones if it is empty.
 // Adds what it did to `report`. Does nothing if another engine has meanwhile changed the table so that the copy no
 // longer fits, or if a file of the job proves to be pinned. `go_on` is told how many rows the job has copied, and stops
-// it by giving false.
+// it by giving false. A caller that holds the writers' lock says so, and gives no job with a foreign file.
 Status RunCompaction(TableState& state, const ViewPtr& base, const CompactionJob& job, int64_t file_rows,
-                     const std::function<bool(int64_t rows)>& go_on, CompactReport& report);
+                     const std::function<bool(int64_t rows)>& go_on, CompactReport& report, bool has_turn = false);
 
 // Table::Compact.
 Result<CompactReport> CompactTable(TableState& state, const CompactOptions& options);

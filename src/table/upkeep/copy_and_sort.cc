@@ -58,7 +58,7 @@ struct SortedLoad {
                        for (const auto& batch : batches) chunks.push_back(batch->column(column));
                        return GatherPieces(chunks[0]->type(), chunks, part.subspan(begin, end - begin));
                      }};
-    if (!view.snapshot->row_tracking) return rows;
+    if (!view.snapshot->row_tracking && view.snapshot->carried_columns.empty()) return rows;
     std::vector<int64_t> starts{0};
     for (const auto& batch : batches) starts.push_back(starts.back() + batch->num_rows());
     Vec<RowAddress> sources(part.size());

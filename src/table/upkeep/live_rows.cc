@@ -32,6 +32,7 @@ TableView ViewOfSegments(const TableView& table, std::vector<Segment> segments) 
   auto snapshot = std::make_shared<Snapshot>();
   snapshot->definition = table.snapshot->definition;
   snapshot->row_tracking = table.snapshot->row_tracking;
+  snapshot->carried_columns = table.snapshot->carried_columns;
   snapshot->segments = std::move(segments);
   return {.storage = table.storage, .snapshot = std::move(snapshot)};
 }

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "base/memory.h"
 #include "table/new_segments.h"
@@ -26,7 +27,7 @@ int64_t FileRows(int64_t row_bytes, int64_t key_bytes) {
 }
 
 template <typename Skip>
-Survey ListFiles(const TableView& view, const std::optional<Clustering>& wanted, const Skip& skip) {
+Survey ListFiles(const TableView& view, const std::optional<Clustering>& wanted, bool with_logs, const Skip& skip) {
   const TableDefinition& table = view.definition();
   const std::vector<Segment>& segments = view.snapshot->segments;
   const bool may_be_pinned = MayHaveDuplicates(view);
@@ -35,12 +36,17 @@ Survey ListFiles(const TableView& view, const std::optional<Clustering>& wanted,
   const std::string order = wanted ? OrderName(table, *wanted) : "";
   std::unordered_map<std::string, uint32_t> places;
   std::unordered_map<std::string_view, uint32_t> clusters;
+  std::unordered_set<uint64_t> groups;
   Survey survey{.file_rows = FileRows(1, 1)};
   survey.files.reserve(segments.size());
   for (size_t i = 0; i < segments.size(); ++i) {
     const SegmentFile& file = *segments[i].file;
     if (may_be_pinned && skip(segments[i])) continue;
-    FileFacts& facts = survey.files.emplace_back(i, file.rows, segments[i].live_rows(), file.bytes);
+    // A group with logs is folded before it is merged. Until then its first segment stands for it, if any does.
+    const bool has_logs = view.snapshot->logs.contains(file.group);
+    if (has_logs && (!with_logs || !groups.insert(file.group).second)) continue;
+    const int64_t live_rows = has_logs ? file.rows : segments[i].live_rows();
+    FileFacts& facts = survey.files.emplace_back(i, file.rows, live_rows, file.bytes);
     if (has_places) facts.place = places.try_emplace(file.place.Identity(), places.size()).first->second;
     facts.unsorted = IsUnsorted(table, file);
     if (!file.clustering.empty() && !facts.unsorted)
@@ -82,7 +88,7 @@ Result<Survey> Complete(const TableView& view, Survey survey, decltype(KeysForUp
 }  // namespace
 
 Survey QuickSurvey(const TableView& view) {
-  return ListFiles(view, StandingOrder(view.definition()),
+  return ListFiles(view, StandingOrder(view.definition()), /*with_logs=*/true,
                    [&](const Segment& segment) { return WasPinned(view, segment); });
 }
 
@@ -98,7 +104,7 @@ Result<Survey> SurveyForFullCompaction(const TableView& view, const std::optiona
   const auto is_pinned = [&](const Segment& segment) {
     return duplicates.segments.contains(static_cast<uint32_t>(&segment - segments.data()));
   };
-  return Complete(view, ListFiles(view, wanted, is_pinned), KeysForFullCompaction);
+  return Complete(view, ListFiles(view, wanted, /*with_logs=*/false, is_pinned), KeysForFullCompaction);
 }
 
 }  // namespace lechwe

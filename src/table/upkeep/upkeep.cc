@@ -9,6 +9,7 @@
 #include "base/thread.h"
 #include "schema/settings.h"
 #include "table/upkeep/compact.h"
+#include "table/upkeep/fold.h"
 #include "table/upkeep/survey.h"
 
 namespace lechwe {
@@ -32,7 +33,8 @@ bool Upkeep::WantsCompaction(const TableView& view, int64_t rows_written) const 
   constexpr int64_t kLargeWriteRows = 100'000;
   const Survey survey = QuickSurvey(view);
   const bool may_overlap = rows_written > kLargeWriteRows && survey.files.size() > kMostOverlap;
-  return may_overlap || !PlanUpkeep(survey.files, std::min(survey.file_rows, file_rows_.load())).empty() ||
+  return may_overlap || !PlanFolds(*view.snapshot, {}).groups.empty() ||
+         !PlanUpkeep(survey.files, std::min(survey.file_rows, file_rows_.load())).empty() ||
          TombstonesAreOverdue(state_, view) || (view.index && view.index->WantsMerge(view.snapshot->segments));
 }
 
@@ -106,10 +108,12 @@ Result<bool> Upkeep::RunOneJob() {
   ARROW_ASSIGN_OR_RAISE(const Survey survey, FullSurvey(*base));
   file_rows_ = survey.file_rows;
   const CompactionJob job = PlanUpkeep(survey.files, survey.file_rows);
-  if (job.empty() && !TombstonesAreOverdue(state_, *base)) return MergeIndex();
+  const Folds folds = PlanFolds(*base->snapshot, job);
+  const bool has_work = !job.empty() || !folds.groups.empty();
+  if (!has_work && !TombstonesAreOverdue(state_, *base)) return MergeIndex();
   if (base->index) base->index->NoteCommitted(base->snapshot->segments);
 
-  const int64_t bytes = job.live_bytes();
+  const int64_t bytes = job.live_bytes() + folds.bytes;
   const int64_t rows = job.live_rows();
   using Clock = std::chrono::system_clock;
   std::optional<Clock::time_point> ready_since;
@@ -128,7 +132,15 @@ Result<bool> Upkeep::RunOneJob() {
     return Clock::now() < *give_up_at;
   };
   CompactReport report;
-  ARROW_RETURN_NOT_OK(RunCompaction(state_, base, job, survey.file_rows, go_on, report));
+  if (has_work && state_.format().stages()) {
+    const auto may_start = [&] {
+      const bool fits = !closing_ || closing_bytes_ + bytes <= kClosingBytes;
+      return fits && go_on(rows) ? Status::OK() : Error(ErrorKind::kCancelled, "the table is closing");
+    };
+    ARROW_RETURN_NOT_OK(CompactGroups(state_, may_start, report));
+  } else {
+    ARROW_RETURN_NOT_OK(RunCompaction(state_, base, job, survey.file_rows, go_on, report));
+  }
   no_large_writes = {};
   if (closing_) closing_bytes_ += std::max(bytes, kLeastJobBytes);
   ARROW_RETURN_NOT_OK(MergeIndex());  // Now, since compaction may never come to rest.

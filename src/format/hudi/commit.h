@@ -1,0 +1,22 @@
+// One commit: claim an instant, write its files, put the record, and publish it. Only the record's put decides, so a
+// writer that was held up past another's commit, lock or no lock, can only lose.
+#pragma once
+
+#include <memory>
+
+#include "base/error.h"
+#include "format/format.h"
+#include "format/hudi/snapshot.h"
+
+namespace lechwe::hudi {
+
+// As Format::TryCommit.
+Result<HudiSnapshotPtr> TryCommit(const std::shared_ptr<Storage>& storage, const HudiSnapshot& base,
+                                  const ChangeSet& changes, bool adopting);
+
+// Stores and publishes the first record of a new table.
+Status CreateTable(Storage& storage, const TableDefinition& table);
+// Publishes that record if a crash came between. False if there was nothing to do.
+Result<bool> FinishCreation(Storage& storage);
+
+}  // namespace lechwe::hudi
