@@ -185,10 +185,10 @@ class Lab:
         return gets.seconds
 
     @contextmanager
-    def updated(self, orders: Orders, size: int) -> Iterator[tuple[Place, Place]]:
+    def updated(self, orders: Orders, size: int, contender: Contender = LECHWE) -> Iterator[tuple[Place, Place]]:
         """Lechwe's table after one batch, and the same rows as plain Parquet."""
         export = Place(PARQUET, self.scratch / "updated", orders.schema)
-        with self._copy_of(self.load(LECHWE, orders).place) as place:
+        with self._copy_of(self.load(contender, orders).place) as place:
             run(jobs.upsert, place, self.datasets.batches(orders, size, 1))
             run(jobs.stream, place, export)
             self._check(export, f"export after an upsert of {size}", self.datasets.checksum(orders, size, 1))

@@ -7,7 +7,7 @@ from functools import partial
 from statistics import median_low
 from typing import Literal
 
-from bench import jobs, lookups, sql_rows
+from bench import hudi_scans, jobs, lookups, sql_rows
 from bench.lab import Lab
 from bench.orders import Orders
 from bench.results import Result, Target, Unit
@@ -19,6 +19,7 @@ from bench.systems import (
     LANCE_UNINDEXED,
     LECHWE,
     LECHWE_COW,
+    LECHWE_HUDI,
     LECHWE_PARTITIONED,
     PARQUET,
     SQLITE,
@@ -265,6 +266,8 @@ ROWS: dict[str, Callable[[Lab], Iterator[Result]]] = {
     "sql-first": sql_rows.scan_first,
     "sql-repeated": sql_rows.scan_repeated,
     "sql-updated": sql_rows.scan_updated,
+    "hudi-updated": partial(sql_rows.scan_updated, contender=LECHWE_HUDI, target=Target("within", 1.3), title="Hudi, "),
+    "hudi-scan": hudi_scans.beside_hudi_rs,
     "tpch": sql_rows.tpch_queries,
     "merge-1k": partial(sql_rows.merge, size=1_000),
     "merge-100k": partial(sql_rows.merge, size=100_000),

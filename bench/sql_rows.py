@@ -75,16 +75,16 @@ def scan_repeated(lab: Lab) -> Iterator[Result]:
         yield Result(f"SQL scan, repeated: {name}", "seconds", CLOSE, ours, {"DuckDB's own format": theirs})
 
 
-def scan_updated(lab: Lab) -> Iterator[Result]:
+def scan_updated(lab: Lab, contender: Contender = LECHWE, target: Target = CLOSE, title: str = "") -> Iterator[Result]:
     orders = Orders(lab.rows)
-    fresh = _on_table(lab.load(LECHWE, orders).place)
+    fresh = _on_table(lab.load(contender, orders).place)
     # A fifth of a batch is new keys.
-    with lab.updated(orders, size=lab.rows // 8) as (table, export):
+    with lab.updated(orders, lab.rows // 8, contender) as (table, export):
         databases = [_on_table(table), fresh, _on_files(export)]
         for when, job in (("first time", queries.first_time), ("repeated", queries.repeated)):
             times = _times(job, [*QUERIES.values()], databases, judges=[(0, 2)])
             for name, (updated, before, _) in zip(QUERIES, times, strict=True):
-                yield Result(f"10% updated, {when}: {name}", "seconds", CLOSE, updated, {"fresh": before})
+                yield Result(f"{title}10% updated, {when}: {name}", "seconds", target, updated, {"fresh": before})
 
 
 def tpch_queries(lab: Lab) -> Iterator[Result]:

@@ -1,5 +1,7 @@
 // Writes the pages of a flat column, with a codec chosen from the data.
 #include <arrow/array/array_base.h>
+#include <arrow/array/array_binary.h>
+#include <arrow/array/array_run_end.h>
 #include <arrow/compute/api_vector.h>
 #include <arrow/type.h>
 #include <arrow/type_traits.h>
@@ -224,6 +226,15 @@ Result<std::vector<EncodedLeaf>> EncodeColumn(const std::shared_ptr<arrow::Field
     rows += piece->length();
   }
   std::vector<EncodedLeaf> leaves;
+  if (pieces[0]->type_id() == arrow::Type::RUN_END_ENCODED) {
+    const auto& run = static_cast<const arrow::RunEndEncodedArray&>(*pieces[0]);
+    ValueEncoder encoder = PlanRepeatedText(static_cast<const arrow::BinaryArray&>(*run.values()).GetView(0), rows);
+    PageWriter writer(rows, field->nullable(), storage.codec);
+    ARROW_RETURN_NOT_OK(writer.Add(run, encoder));
+    encoder.statistics.nulls = 0;
+    leaves.push_back(std::move(writer).Finish(std::move(encoder.statistics)));
+    return leaves;
+  }
   const bool as_bytes = storage.decimals_as_bytes && field->type()->id() == arrow::Type::DECIMAL128;
   if (!as_bytes && NeedsNoDictionary(pieces, storage.encoding)) {
     ARROW_ASSIGN_OR_RAISE(leaves.emplace_back(), EncodeInParts(*field, pieces, rows, storage.codec));

@@ -40,7 +40,8 @@ struct EncodedLeaf {
 };
 
 // The values come in one or more pieces, none empty. A flat column has one leaf. `storage.codec` is settled on the
-// first call for a file, which has one for each column.
+// first call for a file, which has one for each column. Text that is the same in every row may come as one run-end
+// encoded run.
 Result<std::vector<EncodedLeaf>> EncodeColumn(const std::shared_ptr<arrow::Field>& field,
                                               const arrow::ArrayVector& pieces, ColumnStorage& storage);
 

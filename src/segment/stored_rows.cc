@@ -66,6 +66,8 @@ Result<arrow::ArrayVector> StoredRows::Take(std::span<const int> columns, std::s
   Vec<RowRef> refs;
   const std::vector<SegmentPart> segment_rows = SplitBySegment(addresses, segments_.size(), refs);
 
+  const bool in_order = segment_rows.size() == 1 && std::ranges::is_sorted(refs, {}, &RowRef::row);
+
   arrow::ArrayVector arrays(columns.size());
   constexpr size_t kLeastParallelRows = 8;
   const bool worth_threads = addresses.size() >= kLeastParallelRows;
@@ -79,6 +81,10 @@ Result<arrow::ArrayVector> StoredRows::Take(std::span<const int> columns, std::s
       return CheckArraySize(bytes += DecodedBytes(*parts[part]), addresses.size());
     };
     ARROW_RETURN_NOT_OK(ParallelFor(parts.size(), take_part, worth_threads));
+    if (in_order) {
+      arrays[i] = std::move(parts[0]);
+      return Status::OK();
+    }
     return Gather(schema_->field(columns[i])->type(), parts, refs).Value(&arrays[i]);
   };
   ARROW_RETURN_NOT_OK(ParallelFor(columns.size(), take_column, worth_threads));

@@ -262,6 +262,20 @@ ValueEncoder PlanEncoding(const arrow::Array& values, Encoding requested, Bytes&
   }
 }
 
+ValueEncoder PlanRepeatedText(std::string_view text, size_t count) {
+  const auto dictionary = std::make_shared<Dictionary>(Dictionary{.entries = 1});
+  AppendRaw(dictionary->plain, static_cast<uint32_t>(text.size()));
+  Append(dictionary->plain, text);
+  const auto append = [](Bytes& out, size_t begin, size_t end) {
+    out.push_back(1);
+    AppendHybridRun(out, 0, end - begin, 1);
+  };
+  ValueEncoder encoder{parquet::Encoding::RLE_DICTIONARY, kMaxPageRows, append, dictionary};
+  encoder.statistics.text_bytes = static_cast<int64_t>(text.size() * count);
+  TextBounds(text).CopyTo(encoder.statistics);
+  return encoder;
+}
+
 bool HasValueEncoder(const arrow::DataType& type) {
   if (type.id() == arrow::Type::DECIMAL128) return static_cast<const arrow::DecimalType&>(type).precision() <= 18;
   return type.id() != arrow::Type::BOOL && type.num_fields() == 0;

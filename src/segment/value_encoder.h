@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <string_view>
 
 #include "base/vec.h"
 #include "schema/definition.h"
@@ -31,6 +32,9 @@ bool HasValueEncoder(const arrow::DataType& type);
 
 // The values hold no NULL. They, and `converted`, must outlive the encoder.
 ValueEncoder PlanEncoding(const arrow::Array& values, Encoding requested, Bytes& converted);
+
+// For `count` times the same text.
+ValueEncoder PlanRepeatedText(std::string_view text, size_t count);
 
 // Whether a sample says that a dictionary would be of no use to these values, or to more like them. May be false
 // though it would not.

@@ -59,7 +59,8 @@ class SegmentWriter {
     if (columns_.empty()) return InvalidInput("a table needs a column that is not a partition column");
     static const std::array kProperties{FileProperties(false).build(), FileProperties(true).build()};
     const arrow::Schema stored(fields_);
-    ARROW_RETURN_NOT_OK(parquet::arrow::ToParquetSchema(&stored, *kProperties[storage_[0].decimals_as_bytes ? 1 : 0], &schema_));
+    ARROW_RETURN_NOT_OK(
+        parquet::arrow::ToParquetSchema(&stored, *kProperties[storage_[0].decimals_as_bytes ? 1 : 0], &schema_));
     ShareCodecsByPath();
     const int64_t group_bytes = std::min(kMaxRowGroupBytes, MemoryBudget() / 16);
     const int64_t usual_rows = std::clamp<int64_t>(group_bytes / (rows_.row_bytes + 1), 1, kMaxRowGroupRows);
@@ -87,7 +88,8 @@ class SegmentWriter {
   // For each column of the table.
   Statistics TakeStatistics() {
     Statistics all{rows_.count, std::vector<ColumnStatistics>(table_.schema->num_fields())};
-    for (size_t i = 0; i < columns_.size() && !groups_.empty(); ++i) all.columns[columns_[i]] = std::move(statistics_.columns[i]);
+    for (size_t i = 0; i < columns_.size() && !groups_.empty(); ++i)
+      all.columns[columns_[i]] = std::move(statistics_.columns[i]);
     for (size_t i = 0; i < table_.partition.size(); ++i) {
       all.columns[table_.partition[i]] = ConstantStatistics(rows_.place.partition[i], rows_.count);
     }
@@ -136,7 +138,7 @@ class SegmentWriter {
       const int column = order[task];
       ARROW_ASSIGN_OR_RAISE(auto values, Fetch(column, begin, end));
       for (auto& piece : values) {  // Nested fields take their physical names.
-        if (piece->num_fields() > 0) ARROW_RETURN_NOT_OK(ViewAs(fields_[column]->type(), piece));
+        if (fields_[column]->type()->num_fields() > 0) ARROW_RETURN_NOT_OK(ViewAs(fields_[column]->type(), piece));
       }
       return EncodeColumn(fields_[column], values, storage_[column]).Value(&columns[column]);
     };

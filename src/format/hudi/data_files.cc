@@ -1,6 +1,7 @@
 #include "format/hudi/data_files.h"
 
 #include <arrow/array/array_binary.h>
+#include <arrow/array/array_run_end.h>
 #include <arrow/table.h>
 #include <fmt/format.h>
 
@@ -23,6 +24,13 @@ using ArrayResult = Result<std::shared_ptr<arrow::Array>>;
 
 // Java's readers hold a block in memory.
 constexpr size_t kRowsPerBlock = 64 << 10;
+constexpr int64_t kSequenceBytes = 32;
+
+ArrayResult OneRun(const std::string& text, int64_t rows) {
+  ARROW_ASSIGN_OR_RAISE(const auto end, ConstantArray(rows, arrow::int64(), 1));
+  ARROW_ASSIGN_OR_RAISE(const auto value, ConstantArray(text, arrow::utf8(), 1));
+  return arrow::RunEndEncodedArray::Make(rows, end, value);
+}
 
 // The rows of a new file, in order, and the values of their columns.
 class FileRows {
@@ -54,8 +62,10 @@ class FileRows {
     const StoredRows stored(context_.storage, context_.table.schema, sources_);
     const int meta_columns = context_.config.meta_columns ? std::ssize(kMetaColumns) : 0;
     if (column >= meta_columns) return stored.Take(column - meta_columns, part);
-    const auto constant = [&](const std::string& text) { return ConstantArray(text, arrow::utf8(), end - begin); };
     const GroupWrite& write = task_.write;
+    const auto constant = [&](const std::string& text) {
+      return write.logs ? ConstantArray(text, arrow::utf8(), end - begin) : OneRun(text, end - begin);
+    };
     if (column == kPartitionColumn) return constant(write.group.partition);
     if (column == kFileColumn)
       return constant(write.logs ? write.group.file_id : task_.path.substr(task_.path.rfind('/') + 1));
@@ -105,7 +115,7 @@ class BaseFileWriter {
     std::iota(columns.begin(), columns.end(), 0);
     ARROW_ASSIGN_OR_RAISE(
         rows.row_bytes, StoredRows(context_.storage, table.schema, rows_.sources()).RowBytes(columns, rows_.addresses));
-    rows.row_bytes += std::ssize(task_.path);  // About the most that one of the meta columns takes.
+    rows.row_bytes += kSequenceBytes;
     rows.fetch = [&](int column, int64_t begin, int64_t end) {
       return rows_.Fetch(column, begin, end).Map([](auto values) { return arrow::ArrayVector{std::move(values)}; });
     };

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <tuple>
+#include <unordered_set>
 
 #include "format/hudi/cleaner.h"
 #include "format/hudi/commit.h"
@@ -15,6 +16,27 @@
 
 namespace lechwe::hudi {
 namespace {
+
+Status RemoveFolders(Storage& storage, std::vector<std::string> folders) {
+  ARROW_ASSIGN_OR_RAISE(const std::vector<StoredFile> stored, storage.ListAll());
+  std::unordered_set<std::string_view> files;
+  for (const StoredFile& file : stored) files.insert(file.path);
+  std::vector<std::string> paths;
+  while (!folders.empty()) {
+    const std::string folder = std::move(folders.back());
+    folders.pop_back();
+    ARROW_ASSIGN_OR_RAISE(const std::vector<std::string> names, storage.List(folder, ""));
+    if (names.empty()) paths.push_back(folder + "nothing");  // Removing this removes the empty folder.
+    for (const std::string& name : names) {
+      if (files.contains(folder + name)) {
+        paths.push_back(folder + name);
+      } else {
+        folders.push_back(folder + name + "/");
+      }
+    }
+  }
+  return storage.RemoveAll(paths);
+}
 
 class HudiFormat final : public Format {
  public:
@@ -72,15 +94,8 @@ class HudiFormat final : public Format {
     if (dry_run) return Load();
 
     if (config.metadata_table) ARROW_RETURN_NOT_OK(RemoveMetadataTableFromConfig(*storage_, config));
-    if (has_metadata) {
-      ARROW_ASSIGN_OR_RAISE(const std::vector<StoredFile> files, storage_->ListAll());
-      std::vector<std::string> paths;
-      for (const StoredFile& file : files) {
-        if (file.path.starts_with(metadata) || file.path.starts_with(".hoodie/.index_defs/"))
-          paths.push_back(file.path);
-      }
-      ARROW_RETURN_NOT_OK(storage_->RemoveAll(paths));
-    }
+    if (has_metadata)
+      ARROW_RETURN_NOT_OK(RemoveFolders(*storage_, {metadata, std::string(kMetaFolder) + ".index_defs/"}));
     for (const Instant& instant : failed) ARROW_RETURN_NOT_OK(RollBackForeign(ledger, instant));
     return Load();
   }

@@ -125,12 +125,17 @@ class Planner {
   void NoteGroupsToEnd() {
     const bool drops =
         !IsRowWrite(changes_.operation) && (!changes_.deaths.empty() || changes_.operation == Operation::kErase);
-    // A log may hold erased rows, or columns that a restore takes away.
-    const bool folds_all = changes_.operation == Operation::kErase ||
-                           (changes_.restored && !context_.table.schema->Equals(*base_.definition->schema));
+    // A log may hold erased rows, or columns that a restore takes away. And hudi-rs cannot merge one of other types.
+    const auto is_kept = [&](const auto& field) {
+      const auto now = context_.table.schema->GetFieldByName(field->name());
+      return now && now->type()->Equals(*field->type());
+    };
+    const bool folds_all =
+        changes_.operation == Operation::kErase || !std::ranges::all_of(base_.definition->schema->fields(), is_kept);
     for (uint32_t i = 0; i < writes_.size(); ++i) {
       const Slice& slice = *base_.slices[i];
-      if (!slice.files.logs.empty() && (folds_all || std::ranges::count(changes_.folds, slice.id()) > 0)) WriteTo(i);
+      if (!slice.files.logs.empty() && (folds_all || std::ranges::count(changes_.folds, slice.id()) > 0))
+        WriteTo(i).logs = false;
       dropped_[i] = drops && LiveRowsIn(slice) == (writes_[i] ? CountOf(writes_[i]->kills) : 0);
       if (!dropped_[i]) by_partition_[slice.files.group.partition].push_back(i);
     }

@@ -70,11 +70,6 @@ std::shared_ptr<arrow::Field> MetaField(MetaColumn column) {
   return arrow::field(kMetaColumns.at(column), arrow::utf8());
 }
 
-void TextColumn::Append(int64_t number) {
-  const fmt::format_int text(number);
-  Append({text.data(), text.size()});
-}
-
 Result<std::shared_ptr<arrow::StringArray>> TextColumn::Finish() {
   if (bytes_.size() > std::numeric_limits<int32_t>::max()) return Status::CapacityError("the keys are too long");
   const int64_t rows = std::ssize(ends_) - 1;

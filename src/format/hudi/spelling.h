@@ -4,6 +4,7 @@
 #include <arrow/type_fwd.h>
 
 #include <array>
+#include <charconv>
 #include <memory>
 #include <optional>
 #include <span>
@@ -29,7 +30,11 @@ std::shared_ptr<arrow::Field> MetaField(MetaColumn column);
 class TextColumn {
  public:
   void Append(std::string_view text) { lechwe::Append(bytes_, text); }
-  void Append(int64_t number);
+  void Append(int64_t number) {
+    constexpr size_t kMostCharacters = 20;
+    char* const start = Extend(bytes_, kMostCharacters);
+    bytes_.resize(std::to_chars(start, start + kMostCharacters, number).ptr - bytes_.data());
+  }
   void EndRow() { ends_.push_back(static_cast<int32_t>(bytes_.size())); }
   // Fails with a CapacityError if they are too long for one array.
   Result<std::shared_ptr<arrow::StringArray>> Finish();

@@ -13,7 +13,7 @@ namespace lechwe {
 namespace {
 
 // Every reader opens each log, which costs it about as much as this much of a first file.
-constexpr int64_t kBytesPerLog = 2 << 20;
+constexpr int64_t kBytesPerLog = 1 << 20;
 constexpr int64_t kLeastLogs = 8;
 constexpr int64_t kLeastLogRows = 16 << 10;
 // Groups share a commit up to these, which writers wait a few tenths of a second for.
