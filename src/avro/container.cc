@@ -51,15 +51,15 @@ class JsonText {
  private:
   static constexpr size_t kTextPerByte = 64;
 
-  const Schema& Branch(const Schema& schema, Reader& in) {
+  const Schema& Branch(const Schema* schema, Reader& in) {
     if (++values_ + text_.size() > allowance_) in.Fail();
-    if (schema.kind != Kind::kUnion) return schema;
-    const size_t index = in.ReadIndex(schema.children.size());
-    return in.ok() ? *schema.children[index] : schema;
+    if (schema->kind != Kind::kUnion) return *schema;
+    const size_t index = in.ReadIndex(schema->children.size());
+    return in.ok() ? *schema->children[index] : *schema;
   }
 
   void Value(const Schema& declared, Reader& in) {
-    const Schema& schema = Branch(declared, in);
+    const Schema& schema = Branch(&declared, in);
     if (!in.ok()) return;
     switch (schema.kind) {
       case Kind::kNull:
@@ -98,7 +98,7 @@ class JsonText {
   void Record(const Schema& record, Reader& in) {
     text_ += '{';
     for (size_t field = 0; field < record.children.size() && in.ok(); ++field) {
-      const Schema& schema = Branch(*record.children[field], in);
+      const Schema& schema = Branch(record.children[field].get(), in);
       if (schema.kind == Kind::kNull) continue;
       Key(record.names[field]);
       Add(schema, in);
