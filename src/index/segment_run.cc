@@ -26,10 +26,12 @@ std::string RunFolder::RowsPathOf(const std::string& segment_path) const {
 }
 
 std::string RunFolder::OwnerOf(const std::string& segment_path) const {
-  // With the columns, so that runs made under another definition are rebuilt.
+  // With the columns, so that runs made under another definition are rebuilt. Spark may make them nullable, which
+  // changes no run.
+  const auto spell = [&](int column) { return FileSchema(*table).field(column)->WithNullable(false)->ToString(); };
   std::string owner = table->id + " " + segment_path;
-  for (const int column : table->key) owner += " key " + FileSchema(*table).field(column)->ToString();
-  if (table->order) owner += " order " + FileSchema(*table).field(*table->order)->ToString();
+  for (const int column : table->key) owner += " key " + spell(column);
+  if (table->order) owner += " order " + spell(*table->order);
   return owner;
 }
 
