@@ -1,0 +1,83 @@
+"""Spark, at its default settings, and Lechwe write to one table in turn."""
+
+import pyarrow as pa
+import pytest
+
+import lechwe
+from tests.spark.hudi.engine import in_every_form, ordered, upsert
+from tests.spark.hudi.foreign import COLUMNS, events, settings
+
+
+def spark_upserts(hudi, *rows):
+    hudi.write(pa.Table.from_pylist([dict(zip(COLUMNS.names, row, strict=True)) for row in rows], COLUMNS))
+
+
+@in_every_form
+def test_lechwe_goes_on_after_spark_upserts(hudi, mode, version):
+    archiving = {"hoodie.keep.min.commits": "2", "hoodie.keep.max.commits": "3"}
+    table = hudi.create(COLUMNS, mode, version, order_by="ts", partition_by="region", properties=archiving)
+    upsert(table, *((key, 5, "first", "eu") for key in range(1, 6)), (10, 5, "first", "us"))
+    upsert(table, (10, 6, "old", "us"))
+    for ts in range(6, 10):
+        upsert(table, (1, ts, "ours", "eu"))
+    table.delete([{"id": 5, "ts": 9}], commit=True)
+    table.vacuum("0s", force=True)  # An upgrade converts the archive too.
+
+    spark_upserts(hudi, (1, 8, "late", "eu"), (2, 6, "spark", "eu"), (6, 1, "spark", "eu"), (20, 1, "spark", "asia"))
+    assert hudi.meta_client().getTableConfig().getTableVersion().versionCode() == 9
+    assert (hudi.path / ".hoodie/metadata").exists()
+    rows = {
+        1: (1, 9, "ours", "eu"),
+        2: (2, 6, "spark", "eu"),
+        3: (3, 5, "first", "eu"),
+        4: (4, 5, "first", "eu"),
+        6: (6, 1, "spark", "eu"),
+        10: (10, 6, "old", "us"),
+        20: (20, 1, "spark", "asia"),
+    }
+    hudi.assert_rows(table, rows.values())
+    with pytest.raises(lechwe.UnsupportedError, match="adopt"):
+        upsert(table, (3, 6, "refused", "eu"))
+
+    lechwe.adopt(hudi.path, "id", order_by="ts")
+    ours = [(3, 6, "ours", "eu"), (6, 2, "ours", "eu"), (20, 2, "moved", "us"), (30, 1, "ours", "mars")]
+    assert upsert(table, (2, 5, "late", "eu"), (5, 8, "under a tombstone", "eu"), *ours).stale == 2
+    table.delete([{"id": 4, "ts": 5}], commit=True)
+    del rows[4]
+    rows |= {row[0]: row for row in ours}
+    hudi.assert_rows(table, rows.values())
+    table.compact()
+    table.vacuum("0s", force=True)
+    hudi.assert_rows(table, rows.values())
+
+
+@pytest.mark.parametrize("version", [6, 9])
+def test_both_write_to_a_table_that_spark_made(hudi, version):
+    """Spark makes the metadata table, and makes it again after Lechwe has dropped it."""
+    options = settings(version) | {"hoodie.metadata.enable": "true"}
+    hudi.write(events(*((key, 5, "first") for key in (1, 2, 3, 10))), "insert", options)
+    hudi.write(events((1, 6, "spark")), "upsert", options)
+    lechwe.adopt(hudi.path, "id", order_by="ts")
+    table = lechwe.open(hudi.path)
+    assert upsert(table, (1, 5, "late", "eu"), (2, 7, "ours", "eu"), (4, 5, "ours", "eu")).stale == 1
+    table.delete([{"id": 3, "ts": 5}], commit=True)
+
+    compacting = {"hoodie.compact.inline": "true", "hoodie.compact.inline.max.delta.commits": "1"}
+    hudi.write(events((2, 6, "late"), (4, 6, "spark")), "upsert", options | compacting)
+    rows = [(1, 6, "spark", "eu"), (10, 5, "first", "us"), (2, 7, "ours", "eu"), (4, 6, "spark", "eu")]
+    hudi.assert_rows(table, rows)
+    assert hudi.read_optimized() == rows
+
+
+@pytest.mark.parametrize("version", [6, 9])
+def test_spark_spells_keys_and_partitions_as_lechwe_does(hudi, version):
+    schema = "name string, day date, price decimal(5, 2), seen timestamptz, v int, place string"
+    table = hudi.create(schema, "mor", version, key=["name", "day", "price", "seen"], partition_by="place")
+    with lechwe.connect(hudi.path.parent) as lake:
+        lake.sql("""insert into "table" select name, '2024-02-29', 1.5, '2024-01-02 03:04:05.678901Z', 0, place
+            from (values ('a b', 'a/b c%'), ('', 'žluť'), ('c', null)) as given(name, place)""")
+    table.flush()
+    rows = table.scan().to_arrow()
+    rows = rows.set_column(4, "v", pa.array([1, 1, 1], pa.int32()))
+    hudi.write(rows)
+    hudi.assert_rows(table, ordered(rows))
