@@ -42,7 +42,7 @@ struct CreateOptions {
   std::vector<std::string> bucket_by;  // The key columns to hash. Empty for all of them.
   std::vector<TabletRange> ranges;     // Optional. Each is a tablet, and a row outside them all is refused.
   std::string range_by;                // The key column that they are of. Empty for the first.
-  std::optional<Mode> mode;  // By default merge-on-read for Delta, and copy-on-write for Hudi.
+  std::optional<Mode> mode;            // By default merge-on-read for Delta, and copy-on-write for Hudi.
 
   // In DuckDB's SQL. What would mean something else to Spark is refused.
   std::map<std::string, std::string> checks;     // By name: a condition that must be true of every row.

@@ -16,9 +16,9 @@
 #include <map>
 #include <utility>
 
-#include "base/ids.h"
 #include "base/bytes.h"
 #include "base/clock.h"
+#include "base/ids.h"
 #include "storage/local_editable_file.h"
 #include "storage/local_lock.h"
 #include "storage/local_new_file.h"
