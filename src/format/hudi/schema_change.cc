@@ -36,10 +36,10 @@ arrow::FieldVector VisitFields(arrow::FieldVector fields, const std::string& par
   return fields;
 }
 
-// Avro's promotions, but for those that round.
+// Avro's promotions, but for those that round, and for float to double: Hudi takes that one through decimal text, and
+// so reads 0.1f as 0.1, where other readers get 0.10000000149.
 bool WidensInAvro(Type::type from, Type::type to) {
-  return (from == Type::INT32 && to == Type::INT64) ||
-         (to == Type::DOUBLE && (from == Type::INT32 || from == Type::FLOAT));
+  return from == Type::INT32 && (to == Type::INT64 || to == Type::DOUBLE);
 }
 
 Status Add(const SchemaChange& change, arrow::FieldVector& fields) {

@@ -162,6 +162,33 @@ def test_spark_reads_every_type(hudi, mode, version):
     hudi.assert_rows(table, ordered(rows) + ordered(with_ids(4, 3)))
 
 
+@pytest.mark.parametrize(
+    ("order_type", "low", "high"),
+    [
+        ("timestamptz", datetime(2024, 1, 1, tzinfo=UTC), datetime(2024, 1, 1, 0, 0, 0, 1, UTC)),
+        ("decimal(10, 2)", Decimal("-1.00"), Decimal("2.00")),
+        ("string", "\uff5e", "\U0001f600"),  # In UTF-16, the second is the lesser.
+        ("int", -5, 0),
+    ],
+)
+def test_spark_merges_logs_by_each_type_of_order(hudi, order_type, low, high):
+    table = hudi.create(f"id string, ts {order_type}, v int", "mor", 6, order_by="ts")
+    upsert(table, *((key, low, 0) for key in "abcd"))
+    upsert(table, ("a", high, 1), ("b", high, 1))
+    table.delete([{"id": "b", "ts": high}, {"id": "c", "ts": low}], commit=True)
+    upsert(table, ("c", high, 2))
+    hudi.assert_rows(table, [("a", high, 1), ("c", high, 2), ("d", low, 0)])
+
+
+@in_both_layouts
+def test_spark_reads_a_table_that_is_empty_and_has_no_key(hudi, mode, version):
+    table = hudi.create("id bigint, v int", mode, version, key=None)
+    hudi.assert_rows(table, [])
+    table.insert([{"id": 1, "v": 1}, {"id": 1, "v": 1}, {"id": 2, "v": None}], commit=True)
+    table.delete(where="id = 2")
+    hudi.assert_rows(table, [(1, 1), (1, 1)])
+
+
 @in_both_layouts
 def test_spark_reads_odd_partitions_and_composite_keys(hudi, mode, version):
     schema = "name string, day date, v int, place string, n int"
@@ -181,13 +208,15 @@ def test_spark_reads_odd_partitions_and_composite_keys(hudi, mode, version):
 
 @in_both_layouts
 def test_spark_reads_added_and_widened_columns(hudi, mode, version):
-    table = hudi.create("id bigint, n int, x float, s struct(a int), p int", mode, version, partition_by="p")
-    upsert(table, (1, 1, 0.5, {"a": 1}, 0), (2, 2, 0.5, None, 0), (3, 3, 0.5, {"a": 3}, 1))
-    upsert(table, (2, -2, 1.5, {"a": 2}, 0))
+    table = hudi.create("id bigint, n int, x int, s struct(a int), p int, f float", mode, version, partition_by="p")
+    upsert(table, (1, 1, 1, {"a": 1}, 0, None), (2, 2, 2, None, 0, None), (3, 3, 3, {"a": 3}, 1, None))
+    upsert(table, (2, -2, -2, {"a": 2}, 0, None))
+    with pytest.raises(lechwe.UnsupportedError, match="misread"):
+        table.alter(widen="f double")
     table.alter(add=["extra string", "s.b string"], widen=["n bigint", "x double"])
-    untouched = [(2, -2, 1.5, {"a": 2, "b": None}, 0, None), (3, 3, 0.5, {"a": 3, "b": None}, 1, None)]
-    hudi.assert_rows(table, [(1, 1, 0.5, {"a": 1, "b": None}, 0, None), *untouched])
-    wide = (1, 2**40, 0.1, {"a": 1, "b": "b"}, 0, "e")
+    untouched = [(2, -2, -2.0, {"a": 2, "b": None}, 0, None, None), (3, 3, 3.0, {"a": 3, "b": None}, 1, None, None)]
+    hudi.assert_rows(table, [(1, 1, 1.0, {"a": 1, "b": None}, 0, None, None), *untouched])
+    wide = (1, 2**40, 0.1, {"a": 1, "b": "b"}, 0, None, "e")
     upsert(table, wide)
     hudi.assert_rows(table, [wide, *untouched])
 

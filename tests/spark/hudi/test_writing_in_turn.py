@@ -81,3 +81,41 @@ def test_spark_spells_keys_and_partitions_as_lechwe_does(hudi, version):
     rows = rows.set_column(4, "v", pa.array([1, 1, 1], pa.int32()))
     hudi.write(rows)
     hudi.assert_rows(table, ordered(rows))
+
+
+def test_spark_sql_writes_after_clustering_and_a_tag(hudi):
+    table = hudi.create("id bigint, ts bigint, v string", "mor", 6, order_by="ts")
+    for key in range(1, 5):
+        upsert(table, (key, 1, "first"))
+    table.compact()
+    assert list(hudi.path.glob(".hoodie/*.replacecommit"))
+    table.tag("kept")
+    upsert(table, (1, 2, "ours"))
+    hudi.sql("create table $t using hudi location $path")
+    hudi.sql("update $t set v = 'spark' where id = 2")
+    hudi.sql("delete from $t where id = 3")
+    hudi.assert_rows(table, [(1, 2, "ours"), (2, 1, "spark"), (4, 1, "first")])
+
+
+def test_spark_needs_a_setting_for_one_key_column_and_two_partition_columns(hudi):
+    """As with its own tables of this shape before version 9, whose keys its releases spell in two ways."""
+    table = hudi.create("id bigint, v bigint, a string, b string", "mor", 6, partition_by=["a", "b"])
+    upsert(table, (1, 0, "x", "y"), (2, 0, "x", "y"))
+    update = pa.table({"id": [1], "v": [1], "a": ["x"], "b": ["y"]})
+    with pytest.raises(Exception, match="complex key generator"):
+        hudi.write(update)
+    hudi.write(update, options={"hoodie.write.complex.keygen.validation.enable": "false"})
+    hudi.assert_rows(table, [(1, 1, "x", "y"), (2, 0, "x", "y")])
+
+
+@pytest.mark.parametrize("version", [6, 9])
+def test_spark_ignores_and_rolls_back_a_write_that_crashed(hudi, version):
+    with hudi.create(COLUMNS, "mor", version, order_by="ts", partition_by="region") as table:
+        table.upsert(events((1, 1, "first"), (2, 1, "first")), commit=True)
+        table.upsert(events((1, 2, "lost"), (3, 1, "lost"), (10, 1, "lost")), commit=True)
+    for commit_points in ".hoodie/**/*.deltacommit", ".hoodie/.lechwe/commits/0*":
+        max(hudi.path.glob(commit_points)).unlink()
+    assert hudi.rows() == ordered(events((1, 1, "first"), (2, 1, "first")))
+    hudi.write(events((2, 3, "spark")))
+    assert list(hudi.path.glob(".hoodie/timeline/*.rollback"))
+    hudi.assert_rows(lechwe.open(hudi.path), ordered(events((1, 1, "first"), (2, 3, "spark"))))
