@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <filesystem>
 #include <map>
 #include <optional>
 #include <utility>
@@ -105,8 +106,19 @@ class Copier {
       ARROW_RETURN_NOT_OK(out->Append({&piece, 1}));
     }
     ARROW_RETURN_NOT_OK(out->Finish());
+    KeepTime(path);
     Count(size);
     return Status::OK();
+  }
+
+  // Other engines go by the times of a log's files, as Hudi does to order commits when it upgrades a table.
+  void KeepTime(const std::string& path) const {
+    const Result<std::string> from = LocalFolder(source_.location());
+    const Result<std::string> to = LocalFolder(target_.location());
+    if (!from.ok() || !to.ok()) return;
+    std::error_code error;
+    const auto time = std::filesystem::last_write_time(std::filesystem::path(*from) / path, error);
+    if (!error) std::filesystem::last_write_time(std::filesystem::path(*to) / path, time, error);
   }
 
   // For a file that must never be seen half written.

@@ -1,10 +1,13 @@
 """What is particular to Hudi: what it cannot hold, damaged files, and the tables that Spark wrote."""
 
+import json
 import shutil
 import tarfile
+import time
 from datetime import UTC, datetime
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import lechwe
@@ -227,3 +230,62 @@ def test_reading_leaves_another_engines_table_alone(tmp_path):
     assert live == {(row["txn_id"], row["amount"]) for row in rows_of(path)}
     assert {entry.parameters.get("action") for entry in table.history()} >= {"commit", "deltacommit", "replacecommit"}
     assert set(path.rglob("*")) == files
+
+
+def add_foreign_commit(path, instant, values):
+    """What Spark leaves of an insert into a table of version 6 with the columns of `create`."""
+    name = f"foreign-0_0-1-2_{instant}.parquet"
+    rows = pa.Table.from_pylist([{"_hoodie_record_key": str(values["id"]), **values}])
+    pq.write_table(rows, path / name)
+    commit = {"partitionToWriteStats": {"": [{"fileId": "foreign-0", "path": name}]}, "operationType": "INSERT"}
+    (path / f".hoodie/{instant}.commit").write_text(json.dumps(commit))
+
+
+def test_another_engines_commit_that_began_before_lechwes_is_seen(tmp_path):
+    table = create(tmp_path, mode="cow")
+    table.upsert({"id": 1, "v": 1}, commit=True)
+    time.sleep(0.01)
+    late = f"{datetime.now(UTC):%Y%m%d%H%M%S%f}"[:17]
+    time.sleep(0.01)
+    table.upsert({"id": 2, "v": 1}, commit=True)
+    add_foreign_commit(tmp_path, late, {"id": 3, "v": 1})
+    assert [row["id"] for row in rows_of(tmp_path)] == [1, 2, 3]
+    assert table.upsert({"id": 3, "v": 2}, commit=True).updated == 1
+    assert [row["v"] for row in rows_of(tmp_path)] == [1, 1, 2]
+
+
+def test_keys_that_another_engine_spells_otherwise_stop_writes(tmp_path):
+    table = create(tmp_path, mode="cow", properties={"lechwe.log": "false"})
+    table.upsert({"id": 1})
+    add_foreign_commit(tmp_path, "29990101000000000", {"id": 3, "_hoodie_record_key": "003"})
+    with pytest.raises(lechwe.UnsupportedError, match="'003'"):
+        table.upsert({"id": 1, "v": 2})
+    assert len(rows_of(tmp_path)) == 2
+
+
+def test_an_upgrade_that_makes_up_completion_times_changes_no_version(tmp_path):
+    """Hudi takes them from the times of the files, so here all are later than every base file, and in reverse."""
+    with create(tmp_path, order_by="ts") as table:
+        table.upsert([{"id": 1, "ts": 5}, {"id": 2, "ts": 5}], commit=True)
+        table.delete({"id": 2}, commit=True)
+        table.insert({"id": 2, "ts": 1}, commit=True)
+    meta = tmp_path / ".hoodie"
+    (meta / "timeline").mkdir()
+    for number, file in enumerate(sorted(meta.glob("2*"), reverse=True)):
+        completed = file.name.replace(".", f"_29990101000000{number:03}.") if file.suffix == ".deltacommit" else ""
+        file.rename(meta / "timeline" / (completed or file.name))
+    config = meta / "hoodie.properties"
+    config.write_text(config.read_text().replace("hoodie.table.version=6", "hoodie.table.version=9"))
+
+    assert [row["ts"] for row in rows_of(tmp_path)] == [5, 1]
+    assert [lechwe.open(tmp_path, version=version).info().rows for version in range(4)] == [0, 2, 1, 2]
+
+
+def test_a_pending_rollback_holds_commits_back_and_shows_in_the_history(logged):
+    instant = f"{datetime.now(UTC):%Y%m%d%H%M%S}999"
+    timeline = next(logged.glob(".hoodie/**/*.deltacommit")).parent
+    (timeline / f"{instant}.rollback.requested").touch()
+    table = lechwe.open(logged)
+    assert table.history()[0].parameters["followedBy"] == f"pending rollback {instant}"
+    with pytest.raises(lechwe.Error, match=f"rollback {instant}"):
+        table.upsert({"id": 1, "ts": 9}, commit=True)

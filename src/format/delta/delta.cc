@@ -58,7 +58,7 @@ class DeltaFormat final : public Format {
     if (const auto other = given.find(kEnableVectors); other != given.end() && !SameName(other->second, value)) {
       return InvalidInput("property '{}' is {}, which contradicts the mode", kEnableVectors, Quote(other->second));
     }
-    const auto changed = std::make_shared<TableDefinition>(table);
+    auto changed = std::make_shared<TableDefinition>(table);
     changed->properties[kEnableVectors] = value;
     return changed;
   }

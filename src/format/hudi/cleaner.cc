@@ -21,6 +21,14 @@ void NoteFile(const DataFile& file, NamedFiles& files) {
   if (file.is_log()) files.paths.insert(SegmentPathOfLog(file.path));
 }
 
+void NoteSlices(const HudiSnapshot& snapshot, NamedFiles& files) {
+  for (const SlicePtr& slice : snapshot.slices) {
+    if (slice->has_base()) NoteFile(*slice->files.base, files);
+    for (const DataFile& log : slice->files.logs) NoteFile(log, files);
+    for (const Segment& segment : slice->segments) files.paths.insert(segment.file->path);
+  }
+}
+
 class HudiCleaner final : public Cleaner {
  public:
   HudiCleaner(std::shared_ptr<Storage> storage, std::vector<StoredFile> files, Ledger ledger)
@@ -38,6 +46,7 @@ class HudiCleaner final : public Cleaner {
 
   Result<Version> OldestToKeep(const Snapshot& newest, int64_t unix_millis) override {
     ARROW_RETURN_NOT_OK(Reach(newest.version));
+    NoteSlices(AsHudi(newest), in_use_);
     ARROW_ASSIGN_OR_RAISE(const auto last,
                           ledger_.FindLast([&](const Record& record) { return record.millis <= unix_millis; }));
     // Another engine may have archived more than Lechwe has.
@@ -54,6 +63,7 @@ class HudiCleaner final : public Cleaner {
     ARROW_RETURN_NOT_OK(Reach(version));
     ARROW_ASSIGN_OR_RAISE(const RecordPtr record, ledger_.At(version));
     files.manifests.insert(ManifestId{record->state.tombstones});
+    files.paths.merge(in_use_.paths);
     ARROW_ASSIGN_OR_RAISE(const Instant* const through, LastCommitOf(*record));
     if (!replaced_) ARROW_RETURN_NOT_OK(ReadReplacements(ledger_).Value(&replaced_.emplace()));
     for (const SliceFiles& slice : listing_.SlicesAt(ledger_.timeline(), through, *replaced_)) {
@@ -151,18 +161,16 @@ class HudiCleaner final : public Cleaner {
     const HudiSnapshot& snapshot = AsHudi(erased);
     files.manifests.insert(erased.tombstones);
     std::set<std::string_view> used{""};
-    for (const SlicePtr& slice : snapshot.slices) {
-      if (slice->has_base()) NoteFile(*slice->files.base, files);
-      for (const DataFile& log : slice->files.logs) NoteFile(log, files);
-      used.insert(slice->files.group.partition);
-    }
+    NoteSlices(snapshot, files);
+    for (const SlicePtr& slice : snapshot.slices) used.insert(slice->files.group.partition);
     // The names of folders and the archive hold partition values.
     std::vector<std::string> paths;
     for (const StoredFile& file : files_) {
       const std::string_view folder = FolderOf(file.path);
       const bool is_marker = file.path.find(kPartitionMarker, folder.size()) != std::string::npos;
       const bool is_draft = file.path.starts_with(kRecordFolder) && file.path.ends_with(".tmp");
-      if (is_draft || file.path.starts_with(ledger_.config()->archive_folder) ||
+      // No write can be under way.
+      if (is_draft || file.path.starts_with(kClaimFolder) || file.path.starts_with(ledger_.config()->archive_folder) ||
           (is_marker && listing_.partitions().contains(folder) && !used.contains(folder)))
         paths.push_back(file.path);
     }
@@ -266,6 +274,7 @@ class HudiCleaner final : public Cleaner {
   std::unordered_map<std::string_view, const StoredFile*> meta_files_;
   Ledger ledger_;  // Read after the listing, so that it knows the instant of each file that has one.
   std::optional<Replacements> replaced_;
+  NamedFiles in_use_;  // By the newest version, whatever a damaged timeline may say.
   bool erases_ = false;
 };
 

@@ -10,6 +10,7 @@
 #include <mutex>
 #include <set>
 #include <tuple>
+#include <utility>
 
 #include "base/clock.h"
 #include "base/memory.h"
@@ -68,7 +69,7 @@ class Commit {
         base_(base),
         changes_(changes) {}
 
-  Result<HudiSnapshotPtr> Run(bool adopting) {
+  Result<HudiSnapshotPtr> Run(bool adopting, RecentLedger& recent) {
     ARROW_ASSIGN_OR_RAISE(const bool caught_up, CatchUp());
     if (!caught_up) return nullptr;
     ARROW_ASSIGN_OR_RAISE(record_, StartRecord(ledger_, base_, changes_));
@@ -80,7 +81,7 @@ class Commit {
     if (!won.ValueOr(false)) {
       syncs_.clear();
       if (!instant_.time.empty())
-        std::ignore = RollBackOwn(storage_, config_, instant_, paths_);  // Or the next commit does.
+        std::ignore = RollBackOwn(storage_, config_, instant_.time, paths_);  // Or the next commit does.
       // The winner may have rolled this write back under it.
       if (won.ok() || overtaken_ || storage_.Exists(RecordPath(record_->version)).ValueOr(false)) return nullptr;
       return won.status();
@@ -92,6 +93,8 @@ class Commit {
     ARROW_RETURN_NOT_OK(Unpublished(Publish(storage_, config_, *record_)));
     result->timeline_digest = record_->withdraw.empty() ? ledger_.timeline().digest() : 0;
     result->timeline_stamp = 0;
+    ledger_.NotePublished();
+    if (record_->withdraw.empty()) recent.Keep(std::move(ledger_));
     return result;
   }
 
@@ -136,13 +139,15 @@ class Commit {
     ApplyCommit(*record_, files);
     record_->digest = DigestOf(files);
     ledger_.Extend(record_);
+    if (changes_.operation == Operation::kErase) record_->state.counted_from = record_->through;
+    ledger_.Count(*record_);
     ARROW_RETURN_NOT_OK(AwaitSyncs());
     return LoadSnapshot(shared_storage_, ledger_, record_, &base_, adopting);
   }
 
   // The base, with files that are read in other columns.
   HudiSnapshotPtr Reshape(const DefinitionPtr& table) const {
-    const auto reshaped = std::make_shared<HudiSnapshot>();
+    auto reshaped = std::make_shared<HudiSnapshot>();
     static_cast<Snapshot&>(*reshaped) = base_;
     reshaped->origins = base_.origins;
     for (const SlicePtr& slice : base_.slices) {
@@ -170,6 +175,7 @@ class Commit {
     ARROW_RETURN_NOT_OK(ClaimInstant(action, layout));
 
     std::vector<ListedSlice> planned;
+    planned.reserve(layout.replaced.size() + layout.writes.size());
     for (const SlicePtr& slice : layout.replaced) planned.push_back(AsListed(slice->files));
     for (size_t i = 0; commit.compacted && i < layout.writes.size(); ++i)
       planned.push_back(AsListed(layout.writes[i].slice->files));
@@ -177,7 +183,16 @@ class Commit {
                           commit.compacted ? WriteCompactionPlan(planned)
                           : replaces       ? WriteReplaceRequest(commit.operation, planned, storage_.location())
                                            : std::string());
-    ARROW_RETURN_NOT_OK(storage_.PutIfAbsent(config_.timeline_folder + instant_.requested_name, requested));
+    ARROW_ASSIGN_OR_RAISE(const bool is_free,
+                          storage_.PutIfAbsent(config_.timeline_folder + instant_.requested_name, requested));
+    if (!is_free) {  // Another engine has chosen the same millisecond.
+      overtaken_ = true;
+      return storage_.Remove(kClaimFolder + std::exchange(instant_, {}).time) &
+             Status::Cancelled("another writer was first");
+    }
+    // By these, Hudi's own rollback finds the logs of a write that has failed.
+    commit.files.reserve(layout.writes.size());
+    for (const GroupWrite& write : layout.writes) commit.files.push_back(PlannedStat(write));
     ARROW_ASSIGN_OR_RAISE(const std::string inflight,
                           commit.compacted ? "" : WriteCommitMetadata(commit, false, config_.layout));
     ARROW_RETURN_NOT_OK(storage_.PutIfAbsent(config_.timeline_folder + instant_.inflight_name, inflight));
@@ -217,12 +232,15 @@ class Commit {
       time = NextInstant(time, config_);
       paths_.clear();
       for (const GroupWrite& write : layout.writes) paths_.push_back(PathOfWrite(write, config_.layout, token, time));
+      const Instant instant = NameInstant(time, time, action, config_.layout);
+      paths_.insert(paths_.end(), {config_.timeline_folder + instant.inflight_name,
+                                   config_.timeline_folder + instant.requested_name});
       ARROW_ASSIGN_OR_RAISE(const bool claimed, Claim(storage_, time, record_->version, paths_));
       if (!claimed) continue;
       // A claim goes when its instant is completed, and the time would then be that commit's.
       ARROW_ASSIGN_OR_RAISE(overtaken_, storage_.Exists(RecordPath(record_->version)));
       if (overtaken_) return storage_.Remove(kClaimFolder + time) & Status::Cancelled("another writer was first");
-      instant_ = NameInstant(time, time, action, config_.layout);
+      instant_ = instant;
       return Status::OK();
     }
   }
@@ -299,8 +317,8 @@ class Commit {
   const HudiSnapshot& base_;
   const ChangeSet& changes_;
   std::shared_ptr<Record> record_;
-  Instant instant_;  // Has no time until one is claimed.
-  std::vector<std::string> paths_;
+  Instant instant_;                 // Has no time until one is claimed.
+  std::vector<std::string> paths_;  // That it claims: one for each write, and then the pending instant's.
   std::mutex mutex_;
   std::deque<Background> syncs_;
   bool overtaken_ = false;
@@ -308,14 +326,14 @@ class Commit {
 
 }  // namespace
 
-Result<HudiSnapshotPtr> TryCommit(const std::shared_ptr<Storage>& storage, const HudiSnapshot& base,
-                                  const ChangeSet& changes, bool adopting) {
+Result<HudiSnapshotPtr> TryCommit(const std::shared_ptr<Storage>& storage, RecentLedger& recent,
+                                  const HudiSnapshot& base, const ChangeSet& changes, bool adopting) {
   ARROW_RETURN_NOT_OK(base.writable);
-  ARROW_ASSIGN_OR_RAISE(Ledger ledger, Ledger::Read(*storage, base.config, base.stored));
+  ARROW_ASSIGN_OR_RAISE(Ledger ledger, recent.Read(*storage, base.config, base.stored, /*takes=*/true));
   const Record& newest = *ledger.newest();
   if (ledger.config() == base.config && newest.version == base.version && newest.through == base.record->through &&
       newest.foreign == base.record->foreign) {
-    Result<HudiSnapshotPtr> committed = Commit(storage, std::move(ledger), base, changes).Run(adopting);
+    Result<HudiSnapshotPtr> committed = Commit(storage, std::move(ledger), base, changes).Run(adopting, recent);
     if (!committed.ok() || *committed) return committed;
   }
   base.timeline_stamp = 0;  // So that Refresh looks closely.
@@ -343,6 +361,9 @@ Status CreateTable(Storage& storage, const TableDefinition& given) {
   record.publish.emplace_back(kConfigPath, config->text);
   record.through = time;
   record.action = instant.action;
+  record.state.counted_from = time;
+  record.state.counted = 1;
+  if (config->layout == Layout::kFlat) record.state.flat_through = time;
 
   ARROW_RETURN_NOT_OK(FinishCreation(storage));
   ARROW_ASSIGN_OR_RAISE(std::vector<std::string> names, storage.List(kMetaFolder, ""));

@@ -37,7 +37,9 @@ constexpr std::string_view kCommitTimePayload = "OverwriteWithLatestAvroPayload"
 
 bool IsTrue(const Config& config, const char* name) { return SameName(config.Get(name), "true"); }
 
-std::string Or(std::string text, std::string_view otherwise) { return text.empty() ? std::string(otherwise) : text; }
+std::string Or(const std::string& text, std::string_view otherwise) {
+  return text.empty() ? std::string(otherwise) : text;
+}
 
 std::string ClassName(const Config& config, const char* name) {
   const std::string full = config.Get(name);
@@ -122,7 +124,7 @@ std::string Config::Get(const std::string& name) const {
 }
 
 Result<ConfigPtr> ParseConfig(std::string text) {
-  const auto made = std::make_shared<Config>(std::move(text));
+  auto made = std::make_shared<Config>(std::move(text));
   Config& config = *made;
   config.properties = ParseJavaProperties(config.text);
   if (config.Get(kNameProperty).empty()) return Corrupt("{} lacks the table's name", kConfigPath);

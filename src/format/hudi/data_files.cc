@@ -274,17 +274,21 @@ std::string PathOfWrite(const GroupWrite& write, Layout layout, const std::strin
   return LogPath(write.group, token, write.slice->files.base->instant, write.slice->last_log_version + 1);
 }
 
-Result<WriteStat> WriteDataFile(const FileTask& task, NewFile& file) {
-  const GroupWrite& write = task.write;
-  WriteStat stat{
-      .partition = write.group.partition, .file_id = write.group.file_id, .path = task.path, .updates = write.updates};
+WriteStat PlannedStat(const GroupWrite& write) {
+  WriteStat stat{.partition = write.group.partition, .file_id = write.group.file_id, .updates = write.updates};
   if (write.slice)
     stat.previous_commit =
         write.slice->has_base() ? write.slice->files.base->instant : write.slice->files.logs[0].instant;
   for (const ChosenRows& added : write.added) stat.inserts += static_cast<int64_t>(added.rows.cardinality());
   stat.inserts -= stat.updates;
   for (const roaring::Roaring& rows : write.deletes) stat.deletes += static_cast<int64_t>(rows.cardinality());
-  ARROW_RETURN_NOT_OK(write.logs ? WriteLog(task, file, stat) : BaseFileWriter(task).Write(file, stat));
+  return stat;
+}
+
+Result<WriteStat> WriteDataFile(const FileTask& task, NewFile& file) {
+  WriteStat stat = PlannedStat(task.write);
+  stat.path = task.path;
+  ARROW_RETURN_NOT_OK(task.write.logs ? WriteLog(task, file, stat) : BaseFileWriter(task).Write(file, stat));
   stat.written_bytes = stat.file_bytes;
   return stat;
 }

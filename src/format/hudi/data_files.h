@@ -26,6 +26,9 @@ arrow::FieldVector FileFields(const Config& config, const TableDefinition& table
 
 std::string PathOfWrite(const GroupWrite& write, Layout layout, const std::string& token, const std::string& instant);
 
+// What is known before the file is written.
+WriteStat PlannedStat(const GroupWrite& write);
+
 // The caller finishes the file. For a log, this also saves what it does to its slice.
 Result<WriteStat> WriteDataFile(const FileTask& task, NewFile& file);
 

@@ -99,7 +99,7 @@ Status CheckPartitionTypes(const arrow::Schema& schema, const std::vector<std::s
 // The key and the order column that Hudi's own settings give, as far as Lechwe can have them.
 Properties HudiKey(const Config& config, const std::shared_ptr<arrow::Schema>& schema) {
   if (config.key.empty() || !SpellingOf(config, *schema, true).ok()) return {};
-  const Properties unordered{{kKeyProperty, fmt::to_string(fmt::join(config.key, ","))}};
+  Properties unordered{{kKeyProperty, fmt::to_string(fmt::join(config.key, ","))}};
   if (!config.by_event_time || config.ordering.size() != 1) return unordered;
   Properties ordered = unordered;
   ordered[kOrderProperty] = config.ordering[0];
@@ -252,7 +252,7 @@ Result<DefinitionPtr> RestoreDefinition(const DefinitionPtr& newest, const Table
   if (properties == newest->properties && past.physical->text == newest->physical->text &&
       past.schema->Equals(*newest->schema) && SameRules(past, *newest))
     return newest;
-  const auto restored = std::make_shared<TableDefinition>(past);
+  auto restored = std::make_shared<TableDefinition>(past);
   restored->properties = std::move(properties);
   const auto column_in_past = [&](int column) {
     return FindColumn(*past.schema, newest->schema->field(column)->name());

@@ -48,7 +48,7 @@ Result<std::string> AvroSchemaOf(const TableDefinition& table, const arrow::Fiel
 std::string AvroName(std::string name);
 
 struct Retention {
-  int64_t millis = int64_t{7} * 24 * 60 * 60 * 1000;
+  int64_t millis = int64_t{24} * 60 * 60 * 1000;
   // The active timeline is cut back to the first many versions once it has more than the second.
   int64_t least_versions = 20;
   int64_t most_versions = 0;

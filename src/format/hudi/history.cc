@@ -1,6 +1,7 @@
 #include "format/hudi/history.h"
 
 #include <arrow/type.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -33,6 +34,17 @@ Result<Version> FindLastOrExplain(const Ledger& ledger, const std::function<bool
 }  // namespace
 
 Result<std::vector<CommitRecord>> ReadHistory(const Ledger& ledger, size_t most) {
+  // The instants that make no version, by time.
+  std::multimap<std::string, std::string> others;
+  const auto note = [&](const Instant& instant) {
+    others.emplace(instant.time,
+                   fmt::format("{}{} {}", instant.completed() ? "" : "pending ", instant.action, instant.time));
+  };
+  for (const auto& [identity, instant] : ledger.timeline().others()) note(instant);
+  for (const auto& [time, instant] : ledger.timeline().writes()) {
+    if (!instant.completed()) note(instant);
+  }
+
   std::vector<CommitRecord> commits;
   for (int64_t number = Number(ledger.newest()->version); number >= 0 && commits.size() < most; --number) {
     const Result<RecordPtr> found = ledger.At(Version{number});
@@ -43,7 +55,12 @@ Result<std::vector<CommitRecord>> ReadHistory(const Ledger& ledger, size_t most)
         commits.emplace_back(record.version, record.millis, record.operation, record.foreign ? "" : "Lechwe",
                              record.parameters, record.metrics, record.operation == "RESTORE");
     if (record.millis == 0) commit.unix_millis.reset();
-    if (!record.action.empty()) commit.parameters.insert({{"instant", record.through}, {"action", record.action}});
+    if (record.action.empty()) continue;
+    commit.parameters.insert({{"instant", record.through}, {"action", record.action}});
+    for (auto other = others.lower_bound(record.through); other != others.end(); other = others.erase(other)) {
+      std::string& list = commit.parameters["followedBy"];
+      list += (list.empty() ? "" : ", ") + other->second;
+    }
   }
   return commits;
 }
@@ -112,7 +129,7 @@ Result<TableFiles> ListTableFiles(const Ledger& ledger, const HudiSnapshot& snap
     if (timeline.Shows(time, through)) add_instant(instant);
   }
   for (const auto& [identity, instant] : timeline.others()) {
-    const auto is_own = [&](const auto& savepoint) { return savepoint.second == instant.time; };
+    const auto is_own = [&](const Properties::value_type& savepoint) { return savepoint.second == instant.time; };
     const bool is_tag =
         snapshot.tags.contains(instant.time) || std::ranges::any_of(snapshot.record->state.savepoints, is_own);
     if (instant.completed() && (instant.action != kSavepoint || is_tag)) add_instant(instant);

@@ -9,6 +9,7 @@
 #include "format/hudi/cleaner.h"
 #include "format/hudi/commit.h"
 #include "format/hudi/history.h"
+#include "format/hudi/next_record.h"
 #include "format/hudi/pending.h"
 #include "format/hudi/schema_change.h"
 #include "format/hudi/verify.h"
@@ -58,7 +59,7 @@ class HudiFormat final : public Format {
     const char* const type = mode == Mode::kMergeOnRead ? kMergeOnRead : kCopyOnWrite;
     if (const auto other = given.find(kTypeProperty); other != given.end() && other->second != type)
       return InvalidInput("property '{}' is {}, which contradicts the mode", kTypeProperty, Quote(other->second));
-    const auto changed = std::make_shared<TableDefinition>(table);
+    auto changed = std::make_shared<TableDefinition>(table);
     changed->properties[kTypeProperty] = type;
     return changed;
   }
@@ -73,12 +74,13 @@ class HudiFormat final : public Format {
   }
 
   Status CheckKey(const Snapshot& snapshot, const TableDefinition& keyed) const override {
-    return CheckAdoptedKey(*AsHudi(snapshot).config, keyed);
+    ARROW_RETURN_NOT_OK(CheckAdoptedKey(*AsHudi(snapshot).config, keyed));
+    return LearnKeySpelling(*storage_, AsHudi(snapshot)).status();
   }
 
   Result<SnapshotPtr> Reclaim(bool dry_run, std::vector<std::string>& steps) override {
     adopting_ = true;
-    ARROW_ASSIGN_OR_RAISE(const Ledger ledger, ReadLedger());
+    ARROW_ASSIGN_OR_RAISE(Ledger ledger, ReadLedger());
     const Config& config = *ledger.config();
     ARROW_ASSIGN_OR_RAISE(const std::vector<Instant> failed, FindForeignWrites(*storage_, config, ledger.timeline()));
     for (const Instant& instant : failed) {
@@ -91,7 +93,18 @@ class HudiFormat final : public Format {
     const bool has_metadata = config.metadata_table || !left.empty();
     if (has_metadata)
       steps.emplace_back("Remove the metadata table and its indexes. Hudi's next writer builds them again.");
-    if (dry_run) return Load();
+    Result<SnapshotPtr> found = Load();
+    if (Is(found.status(), ErrorKind::kCorrupt) && !ledger.newest()->foreign) {
+      ARROW_RETURN_NOT_OK(ledger.TakeFilesAsTheyAre());
+      ARROW_ASSIGN_OR_RAISE(const HudiSnapshotPtr as_listed,
+                            LoadSnapshot(storage_, ledger, ledger.newest(), nullptr, adopting_));
+      found = as_listed;
+      steps.emplace_back("Take the data files as they are, though they are not those of Lechwe's last commit.");
+      if (!dry_run)
+        ARROW_RETURN_NOT_OK(
+            storage_->PutIfAbsent(RecordPath(ledger.newest()->version), EncodeRecord(*ledger.newest())));
+    }
+    if (dry_run || !found.ok()) return found;
 
     if (config.metadata_table) ARROW_RETURN_NOT_OK(RemoveMetadataTableFromConfig(*storage_, config));
     if (has_metadata)
@@ -121,14 +134,14 @@ class HudiFormat final : public Format {
     const HudiSnapshot& snapshot = AsHudi(*known);
     ARROW_ASSIGN_OR_RAISE(const bool current, IsCurrent(snapshot));
     if (current) return known;
-    ARROW_ASSIGN_OR_RAISE(Ledger ledger, Ledger::Read(*storage_, snapshot.config, snapshot.stored));
+    ARROW_ASSIGN_OR_RAISE(Ledger ledger, recent_.Read(*storage_, snapshot.config, snapshot.stored));
     return LoadNewest(std::move(ledger), &snapshot);
   }
 
   Result<SnapshotPtr> LoadVersion(Version version, const SnapshotPtr& earlier) override {
     const HudiSnapshot* const known = earlier ? &AsHudi(*earlier) : nullptr;
     ARROW_ASSIGN_OR_RAISE(const Ledger ledger,
-                          known != nullptr ? Ledger::Read(*storage_, known->config, known->stored) : ReadLedger());
+                          known != nullptr ? recent_.Read(*storage_, known->config, known->stored) : ReadLedger());
     if (known != nullptr && known->record->foreign) {
       const Result<RecordPtr> same = ledger.At(known->version);
       if (!same.ok() || (*same)->through != known->record->through)
@@ -190,7 +203,7 @@ class HudiFormat final : public Format {
   }
 
   Result<SnapshotPtr> TryCommit(const SnapshotPtr& base, const ChangeSet& changes) override {
-    return hudi::TryCommit(storage_, AsHudi(*base), changes, adopting_);
+    return hudi::TryCommit(storage_, recent_, AsHudi(*base), changes, adopting_);
   }
 
   Status MakeDurable(Version version) override {
@@ -252,6 +265,7 @@ class HudiFormat final : public Format {
   }
 
   std::shared_ptr<Storage> storage_;
+  RecentLedger recent_;
   bool adopting_ = false;  // Set before the object is shared.
 };
 

@@ -101,7 +101,12 @@ Result<std::string> WriteCompactionPlan(std::span<const ListedSlice> slices) {
   for (const ListedSlice& slice : slices) {
     json& operation = operations.emplace_back(SliceToJson(slice, ""));
     operation["baseInstantTime"] = slice.base_instant;
-    operation["metrics"] = {{"TOTAL_LOG_FILES", slice.logs.size()}};
+    // Hudi's compactor needs every one, should it run the plan of a writer that died.
+    operation["metrics"] = {{"TOTAL_LOG_FILES", slice.logs.size()},
+                            {"TOTAL_LOG_FILES_SIZE", 0},
+                            {"TOTAL_IO_READ_MB", 0},
+                            {"TOTAL_IO_WRITE_MB", 0},
+                            {"TOTAL_IO_MB", 0}};
   }
   return avro::WriteContainer(
       Schemas().compaction_plan,

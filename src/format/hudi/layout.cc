@@ -121,6 +121,13 @@ class Planner {
     return Status::OK();
   }
 
+  // Those that are named for a compaction that was rolled back, which not every reader finds.
+  bool HasStrayLogs(const Slice& slice) const {
+    const auto is_stray = [&](const DataFile& log) { return log.instant != slice.files.base->instant; };
+    return context_.config.layout == Layout::kFlat && slice.has_base() &&
+           std::ranges::any_of(slice.files.logs, is_stray);
+  }
+
   // A write of rows ends no group, since that would take a replacecommit. It leaves an empty base file instead.
   void NoteGroupsToEnd() {
     const bool drops =
@@ -134,7 +141,8 @@ class Planner {
         changes_.operation == Operation::kErase || !std::ranges::all_of(base_.definition->schema->fields(), is_kept);
     for (uint32_t i = 0; i < writes_.size(); ++i) {
       const Slice& slice = *base_.slices[i];
-      if (!slice.files.logs.empty() && (folds_all || std::ranges::count(changes_.folds, slice.id()) > 0))
+      if (!slice.files.logs.empty() &&
+          (folds_all || HasStrayLogs(slice) || std::ranges::count(changes_.folds, slice.id()) > 0))
         WriteTo(i).logs = false;
       dropped_[i] = drops && LiveRowsIn(slice) == (writes_[i] ? CountOf(writes_[i]->kills) : 0);
       if (!dropped_[i]) by_partition_[slice.files.group.partition].push_back(i);
@@ -282,10 +290,7 @@ class Planner {
 
   Result<bool> SuitsLog(const GroupWrite& write) const {
     const Slice& slice = *write.slice;
-    const auto is_named_for_base = [&](const DataFile& log) { return log.instant == slice.files.base->instant; };
-    if (!slice.has_base() ||
-        (context_.config.layout == Layout::kFlat && !std::ranges::all_of(slice.files.logs, is_named_for_base)))
-      return false;
+    if (!slice.has_base()) return false;
     int64_t rows = 0;
     int64_t bytes = 0;
     std::vector<int> columns(context_.table.schema->num_fields());

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace lechwe::hudi {
 namespace {
@@ -90,8 +91,9 @@ Status Ledger::FindStored(const RecordPtr& known) {
 Status Ledger::ListTimeline() {
   stamp_ = storage_->Stamp(config_->timeline_folder);
   ARROW_ASSIGN_OR_RAISE(const std::vector<std::string> names, storage_->List(config_->timeline_folder, ""));
-  timeline_ = Timeline(names);
-  digest_ = timeline_.digest();
+  timeline_ = std::make_shared<Timeline>(names);
+  if (stored_ && config_->layout != Layout::kFlat) timeline_->SetFlatThrough(stored_->state.flat_through);
+  digest_ = timeline_->digest();
   published_ = true;
   if (!stored_) return Status::OK();
   const auto is_listed = [&](const std::string& path) { return std::ranges::binary_search(names, NameOf(path)); };
@@ -101,20 +103,20 @@ Status Ledger::ListTimeline() {
   published_ = std::ranges::none_of(stored_->publish, is_due) && std::ranges::none_of(stored_->withdraw, is_listed);
   if (published_) return Status::OK();
   // Another engine may since have rolled the instant back, archived it or renamed it.
-  const Instant* const instant = timeline_.FindWrite(stored_->through);
+  const Instant* const instant = timeline_->FindWrite(stored_->through);
   if (stored_->action.empty()) {
-    published_ = !stored_->through.empty() && (instant == nullptr || timeline_.Commits().back() != instant);
+    published_ = !stored_->through.empty() && (instant == nullptr || timeline_->Commits().back() != instant);
   } else if (instant == nullptr || instant->completed()) {
     published_ = true;
   } else {
-    timeline_.Add(NameOf(stored_->publish.back().first));
+    EditTimeline().Add(NameOf(stored_->publish.back().first));
   }
   return Status::OK();
 }
 
 void Ledger::NotePending(const Instant& instant) {
   const std::vector<std::string> names{instant.requested_name, instant.inflight_name};
-  for (const std::string& name : names) timeline_.Add(name);
+  for (const std::string& name : names) EditTimeline().Add(name);
   digest_ += DigestOfTimeline(names);
 }
 
@@ -122,7 +124,7 @@ void Ledger::Extend(RecordPtr record) {
   stored_ = std::move(record);
   unstored_.clear();
   published_ = false;
-  for (const auto& [path, contents] : stored_->publish) timeline_.Add(NameOf(path));
+  for (const auto& [path, contents] : stored_->publish) EditTimeline().Add(NameOf(path));
 }
 
 Result<bool> Ledger::HasArchive() const {
@@ -131,7 +133,7 @@ Result<bool> Ledger::HasArchive() const {
 }
 
 Status Ledger::AddForeignCommits() {
-  const std::vector<const Instant*> commits = timeline_.Commits();
+  const std::vector<const Instant*> commits = timeline_->Commits();
   if (!stored_) {
     ARROW_ASSIGN_OR_RAISE(const bool archived, HasArchive());
     const auto first =
@@ -144,6 +146,7 @@ Status Ledger::AddForeignCommits() {
     }
     unstored_.push_back(first);
   }
+  ARROW_RETURN_NOT_OK(AddLateCommits());
   const std::string through = newest()->through;
   auto next = std::ranges::find(commits, through, &Instant::time);
   if (next != commits.end()) {
@@ -151,7 +154,7 @@ Status Ledger::AddForeignCommits() {
   } else {
     next = std::ranges::find_if(commits, [&](const Instant* commit) { return commit->time > through; });
     ARROW_ASSIGN_OR_RAISE(const bool archived,
-                          through.empty() || !timeline_.IsArchived(through) ? false : HasArchive());
+                          through.empty() || !timeline_->IsArchived(through) ? false : HasArchive());
     if (!through.empty() && !archived) {
       // Another engine has restored an earlier commit, or rolled back one of Lechwe's that was never acknowledged.
       ARROW_ASSIGN_OR_RAISE(const bool unacknowledged, storage_->Exists(kClaimFolder + through));
@@ -185,8 +188,73 @@ Status Ledger::AddForeign(const Instant& instant, const State& state, const std:
     record->metrics.clear();
     record->changes_rows = true;
   }
+  if (config_->layout == Layout::kFlat) record->state.flat_through = record->through;
+  record->state.counted_from.clear();  // Counting for each would take too long.
   unstored_.push_back(record);
   return Status::OK();
+}
+
+// A writer whose clock is behind, or that had chosen its instant but not yet shown it.
+Status Ledger::AddLateCommits() {
+  if (!stored_) return Status::OK();
+  const State& state = stored_->state;
+  const Instant* const through = timeline_->FindWrite(stored_->through);
+  if (through == nullptr || !through->completed() || timeline_->FindWrite(state.counted_from) == nullptr ||
+      timeline_->CountShown(state.counted_from, through) <= state.counted)
+    return Status::OK();
+  return TakeFilesAsTheyAre();
+}
+
+Status Ledger::TakeFilesAsTheyAre() { return AddForeign({.time = newest()->through}, newest()->state, "UNKNOWN"); }
+
+void Ledger::Count(Record& record) const {
+  State& state = record.state;
+  if (config_->layout == Layout::kFlat) state.flat_through = record.through;
+  if (timeline_->FindWrite(state.counted_from) == nullptr && !record.through.empty())
+    state.counted_from = timeline_->writes().begin()->first;
+  state.counted = timeline_->CountShown(state.counted_from, timeline_->FindWrite(record.through));
+}
+
+Timeline& Ledger::EditTimeline() {
+  if (timeline_.use_count() > 1) timeline_ = std::make_shared<Timeline>(*timeline_);
+  return *timeline_;
+}
+
+void Ledger::NotePublished() {
+  published_ = true;
+  digest_ = timeline_->digest();
+  stamp_.reset();
+}
+
+Result<bool> Ledger::IsCurrent() {
+  oldest_.reset();
+  const std::optional<uint64_t> stamp = storage_->Stamp(config_->timeline_folder);
+  if (!published_ || ReadConfig(*storage_, config_).ValueOr(nullptr) != config_) return false;
+  if (!stamp || stamp != stamp_) {
+    ARROW_ASSIGN_OR_RAISE(const std::vector<std::string> names, storage_->List(config_->timeline_folder, ""));
+    if (DigestOfTimeline(names) != digest_) return false;
+    stamp_ = stamp;
+  }
+  ARROW_ASSIGN_OR_RAISE(const bool behind,
+                        storage_->Exists(RecordPath(stored_ ? After(stored_->version) : Version{0})));
+  return behind || !stored_ ? !behind : storage_->Exists(RecordPath(stored_->version));
+}
+
+Result<Ledger> RecentLedger::Read(Storage& storage, const ConfigPtr& config, const RecordPtr& known, bool takes) {
+  std::unique_lock lock(mutex_);
+  std::optional<Ledger> ledger = takes ? std::exchange(ledger_, std::nullopt) : ledger_;
+  lock.unlock();
+  ARROW_ASSIGN_OR_RAISE(const bool current, ledger && ledger->config() == config ? ledger->IsCurrent() : false);
+  if (!current) {
+    ARROW_ASSIGN_OR_RAISE(ledger, Ledger::Read(storage, config, known));
+  }
+  if (!takes) Keep(*ledger);
+  return *std::move(ledger);
+}
+
+void RecentLedger::Keep(Ledger ledger) {
+  const std::scoped_lock lock(mutex_);
+  ledger_ = std::move(ledger);
 }
 
 Result<Version> Ledger::Oldest() const {
@@ -194,9 +262,7 @@ Result<Version> Ledger::Oldest() const {
   ARROW_ASSIGN_OR_RAISE(const std::vector<Version> versions, ListRecords(*storage_));
   Version oldest = stored_->version;
   // A writer that was stalled may have left a record before a gap.
-  for (auto version = std::ranges::lower_bound(versions, oldest);
-       version != versions.begin() && After(*--version) == oldest;)
-    oldest = *version;
+  while (std::ranges::binary_search(versions, Version{Number(oldest) - 1})) oldest = Version{Number(oldest) - 1};
   return oldest_.emplace(oldest);
 }
 
@@ -221,7 +287,7 @@ Result<RecordPtr> Ledger::At(Version version) const {
 
 Result<const Instant*> Ledger::Through(const Record& record) const {
   if (record.through.empty()) return nullptr;
-  const Instant* const instant = timeline_.FindWrite(record.through);
+  const Instant* const instant = timeline_->FindWrite(record.through);
   if (instant != nullptr && instant->completed()) return instant;
   return Unavailable(record.version, "its instant " + record.through + " has been archived or rolled back");
 }

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <vector>
 
@@ -26,11 +27,17 @@ class Ledger {
   void NotePending(const Instant& instant);
   // Takes a record that is about to be stored as the newest.
   void Extend(RecordPtr record);
+  void NotePublished();
+  // Adds a version that stands for the data files as they are, whatever the last record says of them.
+  Status TakeFilesAsTheyAre();
+
+  // Sets the counts by which a later ledger tells that another engine's commit has slipped in before the record's.
+  void Count(Record& record) const;
 
   Storage& storage() const { return *storage_; }
   const ConfigPtr& config() const { return config_; }
   // The last stored record counts as published.
-  const Timeline& timeline() const { return timeline_; }
+  const Timeline& timeline() const { return *timeline_; }
   // Of the timeline as it was listed, and perhaps a stamp of its folder from before that.
   uint64_t digest() const { return digest_; }
   std::optional<uint64_t> stamp() const { return stamp_; }
@@ -54,6 +61,9 @@ class Ledger {
   Result<std::shared_ptr<arrow::Buffer>> ReadInstant(const Instant& instant) const;
   Result<CommitMetadata> ReadCommit(const Instant& instant) const;
 
+  // Whether reading it again would give the same.
+  Result<bool> IsCurrent();
+
   Status Unavailable(Version version, std::string_view why) const;
 
  private:
@@ -61,13 +71,15 @@ class Ledger {
 
   Status FindStored(const RecordPtr& known);
   Status ListTimeline();
+  Timeline& EditTimeline();
+  Status AddLateCommits();
   Status AddForeignCommits();
   Status AddForeign(const Instant& instant, const State& state, const std::string& operation = "");
   Result<bool> HasArchive() const;
 
   Storage* storage_;
   ConfigPtr config_;
-  Timeline timeline_;
+  std::shared_ptr<Timeline> timeline_;  // Copies of a ledger share it.
   uint64_t digest_ = 0;
   std::optional<uint64_t> stamp_;
   RecordPtr stored_;
@@ -75,6 +87,18 @@ class Ledger {
   bool overtaken_ = false;  // Another record was stored while the timeline was listed.
   std::vector<RecordPtr> unstored_;
   mutable std::optional<Version> oldest_;
+};
+
+// The ledger that was read last, which serves for as long as the table stays as it was. Threads may share one.
+class RecentLedger {
+ public:
+  // As Ledger::Read. One who will extend the ledger `takes` it, so that it need not be copied.
+  Result<Ledger> Read(Storage& storage, const ConfigPtr& config, const RecordPtr& known, bool takes = false);
+  void Keep(Ledger ledger);
+
+ private:
+  std::mutex mutex_;
+  std::optional<Ledger> ledger_;
 };
 
 Status TableIsGone(const Storage& storage);

@@ -118,14 +118,17 @@ std::vector<SliceFiles> Listing::SlicesAt(const Timeline& timeline, const Instan
       continue;
     SliceFiles slice{begin->group};
     const std::span files(begin, end);
+    std::set<std::string_view> bases;
     for (const DataFile& file : files) {
+      if (!file.is_log()) bases.insert(file.instant);
       if (!file.is_log() && timeline.Shows(file.instant, through)) slice.base = file;
     }
     for (const DataFile& file : files) {
       // A log belongs to the newest base file that was begun before it was completed. One that is named for a pending
-      // compaction still belongs to the slice before.
+      // compaction still belongs to the slice before, and one that is named for a base file, to that.
       const Instant* const instant = timeline.FindWrite(file.instant);
-      const std::string& completed = instant == nullptr ? file.instant : instant->order();
+      const bool by_name = instant == nullptr || bases.contains(file.instant);
+      const std::string& completed = by_name ? file.instant : instant->order();
       if (file.is_log() && file.instant <= through->order() && (!slice.base || completed >= slice.base->instant))
         slice.logs.push_back(file);
     }

@@ -7,7 +7,9 @@
 
 #include "base/clock.h"
 #include "format/hudi/merge.h"
+#include "schema/names.h"
 #include "segment/reader.h"
+#include "segment/stored_rows.h"
 
 namespace lechwe::hudi {
 namespace {
@@ -41,23 +43,6 @@ const char* OperationName(const ChangeSet& changes, const HudiSnapshot& base) {
       break;
   }
   return "UPSERT";
-}
-
-// Hudi's releases differ on whether the complex generator names a lone key column, so the newest file decides.
-Result<bool> NamesLoneKey(Storage& storage, const HudiSnapshot& base) {
-  const Config& config = *base.config;
-  if (!config.complex_keys || config.key.size() != 1 || !config.meta_columns) return base.record->state.names_lone_key;
-  for (size_t i = base.segments.size(); i-- > 0;) {
-    const auto [slice, segment] = base.origins[i];
-    if (segment > 0 || !base.slices[slice]->has_base() || base.slices[slice]->own_base) continue;
-    const auto hidden = WithOnlyMetaColumns(*base.segments[i].file);
-    ARROW_ASSIGN_OR_RAISE(const auto reader,
-                          SegmentReader::Open(storage, *hidden, arrow::schema({MetaField(kKeyColumn)})));
-    SegmentReader::Forget(*hidden);
-    ARROW_ASSIGN_OR_RAISE(const Value key, reader->ValueAt(0, 0));
-    if (const auto* text = std::get_if<std::string>(&key)) return text->starts_with(config.key[0] + ":");
-  }
-  return base.record->state.names_lone_key;
 }
 
 class RecordMaker {
@@ -105,6 +90,7 @@ class RecordMaker {
     ARROW_ASSIGN_OR_RAISE(const RecordPtr oldest, ledger_.At(horizon));
     const Instant* const retained = ledger_.timeline().FindWrite(oldest->through);
     if (retained == nullptr) return Status::OK();
+    state_.counted_from = retained->time;  // Earlier ones may be archived.
     const Clean clean{Now(), retained->time, retained->action, base_.record->through};
     ARROW_ASSIGN_OR_RAISE(const std::string plan, WriteCleanPlan(clean));
     ARROW_ASSIGN_OR_RAISE(std::string metadata, WriteCleanMetadata(clean));
@@ -129,10 +115,37 @@ class RecordMaker {
 
 }  // namespace
 
+Result<bool> LearnKeySpelling(Storage& storage, const HudiSnapshot& base) {
+  const Config& config = *base.config;
+  const bool known = base.record->state.names_lone_key;
+  for (size_t i = base.segments.size(); config.meta_columns && !config.key.empty() && i-- > 0;) {
+    const Slice& slice = *base.slices[base.origins[i].slice];
+    if (base.origins[i].segment > 0 || !slice.has_base() || slice.own_base) continue;
+    const std::array first{RowAddress{0, 0}};
+    const std::array hidden{Segment{WithOnlyMetaColumns(*base.segments[i].file)}};
+    ARROW_ASSIGN_OR_RAISE(const auto stored,
+                          StoredRows(storage, arrow::schema({MetaField(kKeyColumn)}), hidden).Take(0, first));
+    SegmentReader::Forget(*hidden[0].file);
+    if (stored->IsNull(0)) continue;
+    const std::string text = static_cast<const arrow::StringArray&>(*stored).GetString(0);
+    const StoredRows rows(storage, base.definition->schema, std::span(base.segments).subspan(i, 1));
+    for (const bool names_lone_key : {known, !known}) {
+      ARROW_ASSIGN_OR_RAISE(const KeySpelling spelling, SpellingOf(config, *base.definition->schema, names_lone_key));
+      ARROW_ASSIGN_OR_RAISE(const arrow::ArrayVector parts, rows.Take(spelling.columns, first));
+      ARROW_ASSIGN_OR_RAISE(const auto spelled, spelling.Spell(parts));
+      if (spelled->GetView(0) == text) return names_lone_key;
+    }
+    return Error(ErrorKind::kUnsupported,
+                 "{}/{} spells a record key as {}, which Lechwe would not; Hudi's writers would take Lechwe's rows for "
+                 "other keys",
+                 storage.location(), base.segments[i].file->path, Quote(text));
+  }
+  return known;
+}
+
 Result<std::shared_ptr<Record>> StartRecord(const Ledger& ledger, const HudiSnapshot& base, const ChangeSet& changes) {
   const Record& before = *ledger.newest();
-  const auto record =
-      std::make_shared<Record>(before.table_id, After(before.version), std::max(before.millis, UnixMillis()));
+  auto record = std::make_shared<Record>(before.table_id, After(before.version), std::max(before.millis, UnixMillis()));
   record->through = before.through;
   record->operation = OperationName(changes, base);
   record->changes_rows = changes.changes_rows && changes.operation != Operation::kCompact;
@@ -148,7 +161,7 @@ Result<std::shared_ptr<Record>> StartRecord(const Ledger& ledger, const HudiSnap
 
   State& state = record->state = before.state;
   state.horizon = std::max(state.horizon, Number(base.horizon));
-  if (before.foreign) ARROW_RETURN_NOT_OK(NamesLoneKey(ledger.storage(), base).Value(&state.names_lone_key));
+  if (before.foreign) ARROW_RETURN_NOT_OK(LearnKeySpelling(ledger.storage(), base).Value(&state.names_lone_key));
   if (changes.definition) {
     ARROW_RETURN_NOT_OK(WriteDefinition(*changes.definition, base.definition.get(), state));
     record->redefines = true;

@@ -10,6 +10,10 @@
 
 namespace lechwe::hudi {
 
+// Gives State::names_lone_key, on which Hudi's releases differ, by another engine's newest base file. Refuses a table
+// whose keys are spelled in yet another way, which a writer's options can ask for without a trace in the table.
+Result<bool> LearnKeySpelling(Storage& storage, const HudiSnapshot& base);
+
 // Sets all but what the commit's own instant decides. Tags become savepoints, and a new horizon a clean.
 Result<std::shared_ptr<Record>> StartRecord(const Ledger& ledger, const HudiSnapshot& base, const ChangeSet& changes);
 

@@ -8,6 +8,7 @@
 #include <array>
 #include <tuple>
 
+#include "base/clock.h"
 #include "format/hudi/listing.h"
 #include "format/hudi/log_file.h"
 #include "format/hudi/slice.h"
@@ -15,6 +16,9 @@
 
 namespace lechwe::hudi {
 namespace {
+
+constexpr int64_t kLostClaimMillis = int64_t{10} * 60 * 1000;
+constexpr const char* kRollback = "rollback";
 
 // The inflight file goes first, so that what a crash leaves is an instant that has not begun.
 Status RemovePending(Storage& storage, const Config& config, const Instant& instant) {
@@ -26,23 +30,61 @@ Status RemovePending(Storage& storage, const Config& config, const Instant& inst
   return Status::OK();
 }
 
+// The data files go first, so that none is ever without its pending instant.
+Status RemoveClaimed(Storage& storage, std::span<const std::string> paths) {
+  std::array<std::vector<std::string>, 2> lots;
+  for (const std::string& path : paths) {
+    ARROW_ASSIGN_OR_RAISE(const bool exists, storage.Exists(path));
+    if (exists) lots[path.starts_with(kMetaFolder) ? 1 : 0].push_back(path);
+    if (exists) RemoveResolved(storage, SegmentPathOfLog(path));
+  }
+  for (const auto& lot : lots) ARROW_RETURN_NOT_OK(lot.empty() ? Status::OK() : storage.RemoveAll(lot));
+  return Status::OK();
+}
+
+// Requires that the record of the claim's version has been stored.
+Result<bool> HasLost(Storage& storage, const Config& config, const std::string& time, Version version) {
+  const Result<RecordPtr> record = ReadRecord(storage, version);
+  if (!Is(record.status(), ErrorKind::kNotFound)) ARROW_RETURN_NOT_OK(record);
+  if (record.ok() && (*record)->through != time) return true;
+  // Another engine may have rolled it back before it was published.
+  ARROW_ASSIGN_OR_RAISE(const Timeline timeline, Timeline::Read(storage, config));
+  const Instant* const instant = timeline.FindWrite(time);
+  return instant == nullptr ? !timeline.IsArchived(time) : !instant->completed();
+}
+
 Status RollBackIfLost(Storage& storage, const Config& config, const std::string& time, Version committed) {
   const auto claim = storage.Read(kClaimFolder + time);
   if (Is(claim.status(), ErrorKind::kNotFound)) return Status::OK();
   ARROW_RETURN_NOT_OK(claim);
   const std::vector<std::string_view> parts = arrow::internal::SplitString(std::string_view(**claim), '\0');
-  if (ToInteger(parts[0]).value_or(0) > Number(committed)) return Status::OK();
-  // Any commit of its version or an earlier one has been published by now.
-  ARROW_ASSIGN_OR_RAISE(const Timeline timeline, Timeline::Read(storage, config));
-  const Instant* const instant = timeline.FindWrite(time);
-  if (instant == nullptr || instant->completed()) return storage.Remove(kClaimFolder + time);
+  const Version version{ToInteger(parts[0]).value_or(0)};
+  if (version > committed) return Status::OK();
+  ARROW_ASSIGN_OR_RAISE(const bool lost, HasLost(storage, config, time, version));
   std::vector<std::string> paths;
-  for (const std::string_view path : std::span(parts).subspan(1)) {
-    const std::string text(path);
-    if (ParseDataPath(text) && !path.starts_with('/') && ("/" + text).find("/../") == std::string::npos)
-      paths.push_back(text);
+  for (const std::string_view part : std::span(parts).subspan(1)) {
+    const std::string path(part);
+    const bool is_inside = !path.starts_with('/') && ("/" + path).find("/../") == std::string::npos;
+    const bool is_pending = path.starts_with(config.timeline_folder + time) &&
+                            (path.ends_with(".requested") || path.ends_with(".inflight"));
+    if (lost && is_inside && (is_pending || ParseDataPath(path))) paths.push_back(path);
   }
-  return RollBackOwn(storage, config, *instant, paths);
+  ARROW_RETURN_NOT_OK(RemoveClaimed(storage, paths));
+  // Its writer may still be at work, and what that goes on to write is rolled back in turn.
+  const bool lingers = lost && UnixMillis() - MillisOfInstant(time, config) < kLostClaimMillis;
+  return lingers ? Status::OK() : storage.Remove(kClaimFolder + time);
+}
+
+std::vector<const Instant*> ListPending(const Timeline& timeline) {
+  std::vector<const Instant*> pending;
+  for (const auto& [time, instant] : timeline.writes()) {
+    if (!instant.completed()) pending.push_back(&instant);
+  }
+  for (const auto& [identity, instant] : timeline.others()) {
+    if (!instant.completed() && (instant.action == kRollback || instant.action == "restore"))
+      pending.push_back(&instant);
+  }
+  return pending;
 }
 
 // A log that has other blocks too cannot go. Gives the paths that can.
@@ -75,11 +117,11 @@ Result<bool> Claim(Storage& storage, const std::string& instant, Version version
   return storage.PutIfAbsent(kClaimFolder + instant, text);
 }
 
-Status RollBackOwn(Storage& storage, const Config& config, const Instant& instant, std::span<const std::string> paths) {
-  for (const std::string& path : paths) RemoveResolved(storage, SegmentPathOfLog(path));
-  ARROW_RETURN_NOT_OK(storage.RemoveAll(paths));
-  ARROW_RETURN_NOT_OK(RemovePending(storage, config, instant));
-  return storage.Remove(kClaimFolder + instant.time);
+Status RollBackOwn(Storage& storage, const Config& config, const std::string& instant,
+                   std::span<const std::string> paths) {
+  ARROW_RETURN_NOT_OK(RemoveClaimed(storage, paths));
+  // Others may be rolling it back too, so no writer must get the same time again.
+  return NextInstant("", config) > instant ? storage.Remove(kClaimFolder + instant) : Status::OK();
 }
 
 Status Publish(Storage& storage, const Config& config, const Record& record) {
@@ -91,6 +133,8 @@ Status Publish(Storage& storage, const Config& config, const Record& record) {
   }
   for (const auto& [path, contents] : record.publish) {
     ARROW_ASSIGN_OR_RAISE(const bool put, storage.PutIfAbsent(path, contents));
+    // A writer that was held up while the history was cleaned away must not leave a hole in the timeline.
+    if (put && !storage.Exists(RecordPath(record.version)).ValueOr(true)) return storage.RemoveAll(std::array{path});
     if (put) continue;
     // Whoever was first may not have got as far as its sync.
     ARROW_ASSIGN_OR_RAISE(const auto file, storage.Edit(path));
@@ -103,28 +147,26 @@ Status Publish(Storage& storage, const Config& config, const Record& record) {
 
 Result<std::vector<Instant>> FindForeignWrites(Storage& storage, const Config& config, const Timeline& timeline) {
   std::vector<Instant> foreign;
-  for (const auto& [time, instant] : timeline.writes()) {
-    if (instant.completed()) continue;
-    ARROW_ASSIGN_OR_RAISE(const bool claimed, storage.Exists(kClaimFolder + time));
-    if (!claimed) foreign.push_back(instant);
+  for (const Instant* instant : ListPending(timeline)) {
+    ARROW_ASSIGN_OR_RAISE(const bool claimed, storage.Exists(kClaimFolder + instant->time));
+    if (!claimed) foreign.push_back(*instant);
   }
   if (foreign.empty()) return foreign;
   // A claim goes once its instant is completed or rolled back.
   ARROW_ASSIGN_OR_RAISE(const Timeline now, Timeline::Read(storage, config));
-  std::erase_if(foreign, [&](const Instant& instant) {
-    return now.FindWrite(instant.time) == nullptr || now.FindWrite(instant.time)->completed();
-  });
+  const std::vector<const Instant*> pending = ListPending(now);
+  std::erase_if(foreign,
+                [&](const Instant& instant) { return std::ranges::count(pending, instant.time, &Instant::time) == 0; });
   return foreign;
 }
 
 Status CheckCanRollBack(Storage& storage, const Config& config, const Instant& instant) {
-  bool planned = instant.action != kCommit && instant.action != kDeltaCommit && instant.action != kReplaceCommit;
+  bool planned = instant.action != kCommit && instant.action != kDeltaCommit && instant.action != kReplaceCommit &&
+                 instant.action != kRollback;
   if (instant.action == kReplaceCommit && !instant.requested_name.empty()) {
     ARROW_ASSIGN_OR_RAISE(const auto request, storage.Read(config.timeline_folder + instant.requested_name));
     // The operation is the request's first field, as Avro spells a string, and the schema has no such bytes.
-    planned = std::string_view(*request).find(
-                  "\x0e"
-                  "CLUSTER") != std::string_view::npos;
+    planned = std::string_view(*request).find("\016CLUSTER") != std::string_view::npos;
   }
   if (!planned) return Status::OK();
   return Error(ErrorKind::kUnsupported, "{} has the pending {} {}; let the engine that planned it run it or cancel it",

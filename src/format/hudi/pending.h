@@ -1,6 +1,7 @@
 // Instants between their start and their end: claiming one, publishing it, and rolling back those that never will be.
 //
-//   claims/INSTANT = the version that its writer is after, and then the paths of its data files, each ended by a zero
+//   claims/INSTANT = the version that its writer is after, and then the paths of its data files and of its pending
+//                    instant, each ended by a zero
 #pragma once
 
 #include <span>
@@ -15,14 +16,15 @@ namespace lechwe::hudi {
 // False if another writer has that time. Durable, so that the files can be rolled back whatever happens.
 Result<bool> Claim(Storage& storage, const std::string& instant, Version version, std::span<const std::string> paths);
 
-// Removes the data files, the instant and the claim of one of Lechwe's writes that cannot be committed.
-Status RollBackOwn(Storage& storage, const Config& config, const Instant& instant, std::span<const std::string> paths);
+// For a writer that has lost, or failed. `paths` are those of its claim.
+Status RollBackOwn(Storage& storage, const Config& config, const std::string& instant,
+                   std::span<const std::string> paths);
 
 // Makes a stored record known to Hudi's readers. The writes that lost to it are rolled back first, as some readers take
 // any file that is older than the newest commit. Any number of writers may do this at once.
 Status Publish(Storage& storage, const Config& config, const Record& record);
 
-// The pending writes that Lechwe has not claimed.
+// The pending writes, rollbacks and restores that Lechwe has not claimed.
 Result<std::vector<Instant>> FindForeignWrites(Storage& storage, const Config& config, const Timeline& timeline);
 
 // Refuses a compaction or clustering, whose plan other files may follow.

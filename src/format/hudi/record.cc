@@ -11,8 +11,8 @@
 namespace lechwe::hudi {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(State, schema, properties, births, defaults, generated, names_lone_key,
-                                   unique_through, marks, tombstones, flushed, tags, savepoints, horizon, erased,
-                                   vacuumed_millis)
+                                   unique_through, flat_through, counted_from, counted, marks, tombstones, flushed,
+                                   tags, savepoints, horizon, erased, vacuumed_millis)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Record, table_id, version, millis, foreign, through, action, operation, parameters,
                                    metrics, changes_rows, redefines, state, files, replaced, digest, withdraw)
 
@@ -32,7 +32,7 @@ Result<RecordPtr> Decode(std::string_view bytes, Version version) {
   }
   const std::string_view body = bytes.substr(kHeadBytes);
   if (Load<uint32_t>(&bytes[12]) != Crc32(body)) return Corrupt("it does not match its checksum");
-  const auto record = std::make_shared<Record>();
+  auto record = std::make_shared<Record>();
   try {
     const Json json = Json::from_cbor(body);
     json.get_to(*record);

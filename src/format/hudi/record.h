@@ -35,6 +35,10 @@ struct State {
   Properties generated;  // Likewise.
   bool names_lone_key = true;
   std::string unique_through;  // Other engines' files up to this instant have been found to share no key.
+  std::string flat_through;    // The last instant that was committed in the flat layout.
+  // So many commits the version has from that one on. Another engine's commit that sorts among them shows by the count.
+  std::string counted_from;
+  int64_t counted = 0;
 
   std::map<std::string, int64_t> marks;
   int64_t tombstones = 0;

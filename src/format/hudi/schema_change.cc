@@ -140,7 +140,7 @@ Result<DefinitionPtr> ChangeSchema(const TableDefinition& table, std::span<const
     ARROW_RETURN_NOT_OK(At(fmt::format("cannot {} {}", kVerbs.at(static_cast<size_t>(change.kind)), Quote(path)),
                            Apply(table, change, fields, physical)));
   }
-  const auto changed = std::make_shared<TableDefinition>(table);
+  auto changed = std::make_shared<TableDefinition>(table);
   changed->schema =
       arrow::schema(VisitFields(fields, "", [](const std::string&, auto& field) { field = field->RemoveMetadata(); }));
   changed->storage.resize(fields.size());

@@ -121,6 +121,7 @@ class Loading {
   // Finds the blocks that count, for logs_, and adds their files to the slice.
   Status Count(std::span<const DataFile> files, Slice& slice) {
     logs_.clear();
+    std::vector<std::vector<LogBlock>> all_blocks(files.size());
     for (const DataFile& file : files) {
       slice.last_log_version = std::max(slice.last_log_version, file.log_version);
       CountedLog& log = logs_.emplace_back(file.path);
@@ -132,12 +133,17 @@ class Loading {
       const LogBlocks found = FindBlocks(std::string_view(*log.bytes));
       for (const LogDamage& damage : found.damage) ARROW_RETURN_NOT_OK(NoteDamage(file, damage, slice));
       for (const LogBlock& block : found.blocks) CountBlock(block, slice);
+      all_blocks[logs_.size() - 1] = found.blocks;
       // Lechwe commits a log whole.
       if (!found.damage.empty() && std::ranges::any_of(log.blocks, &LogBlock::own))
         return NotWhole(storage_, file.path, found.damage[0]);
     }
+    bool mixed = false;  // A log that is kept has blocks that only a later command may be keeping out.
     for (size_t i = 0; i < files.size(); ++i) {
-      if (!logs_[i].blocks.empty()) slice.files.logs.push_back(files[i]);
+      const bool counts = !logs_[i].blocks.empty();
+      if (counts || (mixed && std::ranges::count(all_blocks[i], LogBlock::Kind::kCommand, &LogBlock::kind) > 0))
+        slice.files.logs.push_back(files[i]);
+      mixed |= counts && logs_[i].blocks.size() < all_blocks[i].size();
       for (const LogBlock& block : logs_[i].blocks) slice.log_instants.emplace(block.instant);
     }
     std::erase_if(logs_, [](const CountedLog& log) { return log.blocks.empty(); });

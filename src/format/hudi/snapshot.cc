@@ -75,7 +75,7 @@ class SnapshotLoader {
     const Listing listing(files);
     ARROW_ASSIGN_OR_RAISE(const Replacements replaced, ReadReplacements(ledger_));
     ARROW_RETURN_NOT_OK(LoadSlices(listing.SlicesAt(ledger_.timeline(), through_, replaced)));
-    const Status whole = VerifySlices(ledger_, next_, listing, replaced);
+    Status whole = VerifySlices(ledger_, next_, listing, replaced);
     std::erase_if(next_.slices, [](const SlicePtr& slice) { return !slice->has_base() && slice->files.logs.empty(); });
     if (!Is(whole, ErrorKind::kCorrupt) || record_.version == ledger_.newest()->version) return whole;
     return ledger_.Unavailable(record_.version, whole.message());

@@ -90,6 +90,17 @@ void Timeline::Add(const std::string& name) {
   FindStart();
 }
 
+void Timeline::SetFlatThrough(const std::string& time) {
+  for (auto write = writes_.begin(), end = writes_.upper_bound(time); write != end; ++write)
+    write->second.began_flat = true;
+}
+
+int64_t Timeline::CountShown(const std::string& first, const Instant* through) const {
+  return std::count_if(writes_.lower_bound(first), writes_.end(), [&](const auto& write) {
+    return through != nullptr && write.second.completed() && !through->Precedes(write.second);
+  });
+}
+
 void Timeline::Note(const std::string& name) {
   if (!IsOfInstant(name)) return;
   digest_ += HashBytes(name, 0);

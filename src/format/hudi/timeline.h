@@ -31,12 +31,13 @@ std::string NextInstant(const std::string& latest, const Config& config);
 struct Instant {
   bool completed() const { return !completed_name.empty(); }
   // In the flat layout instants are known only by when they began.
-  const std::string& order() const { return completion.empty() ? time : completion; }
+  const std::string& order() const { return completion.empty() || began_flat ? time : completion; }
   bool Precedes(const Instant& other) const { return std::tie(order(), time) < std::tie(other.order(), other.time); }
 
   std::string time;
   std::string completion;
   std::string action;
+  bool began_flat = false;  // An upgrade has since made its completion up, from the time of its file.
   // Of its files. Each is empty if there is none.
   std::string requested_name;
   std::string inflight_name;
@@ -68,6 +69,11 @@ class Timeline {
   const std::string& latest() const { return latest_; }
   // Of the names.
   uint64_t digest() const { return digest_; }
+
+  // Notes that the writes up to this one were made in the flat layout.
+  void SetFlatThrough(const std::string& time);
+  // How many completed writes from `first` on the version that ends with `through` holds.
+  int64_t CountShown(const std::string& first, const Instant* through) const;
 
   // Notes a file of the timeline. Any other name is ignored.
   void Add(const std::string& name);

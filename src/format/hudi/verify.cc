@@ -12,10 +12,10 @@ namespace lechwe::hudi {
 namespace {
 
 // Whether the slice, which may be null, has taken the file's place.
-bool IsSuperseded(const DataFile& file, const Slice* slice, const Timeline& timeline) {
+bool IsSuperseded(const DataFile& file, const Instant& commit, const Slice* slice) {
   if (slice == nullptr || !slice->has_base()) return false;
-  const Instant* const instant = file.is_log() ? timeline.FindWrite(file.instant) : nullptr;
-  return (instant == nullptr ? file.instant : instant->order()) < slice->files.base->instant;
+  // A log that is not named for its writer is named for its base file.
+  return (file.is_log() && file.instant == commit.time ? commit.order() : file.instant) < slice->files.base->instant;
 }
 
 Status VerifyLog(const Storage& storage, const WriteStat& written, int64_t bytes, const Slice* slice) {
@@ -64,7 +64,7 @@ Status VerifySlices(const Ledger& ledger, const HudiSnapshot& snapshot, const Li
       if (!file) continue;
       const auto by = replaced.find(file->group);
       const Slice* const slice = slices[file->group];
-      if ((by != replaced.end() && timeline.Shows(by->second, through)) || IsSuperseded(*file, slice, timeline))
+      if ((by != replaced.end() && timeline.Shows(by->second, through)) || IsSuperseded(*file, *instant, slice))
         continue;
       const auto size = sizes.find(file->path);
       if (size == sizes.end()) {
@@ -76,8 +76,10 @@ Status VerifySlices(const Ledger& ledger, const HudiSnapshot& snapshot, const Li
     }
   }
   if (record.foreign || as_recorded) return Status::OK();
-  return Corrupt("the data files of {} are not those that version {} had: one is missing, damaged or added",
-                 storage.location(), Number(record.version));
+  return Corrupt(
+      "the data files of {} are not those that version {} had: one is missing, damaged or added; `adopt` takes them as "
+      "they are",
+      storage.location(), Number(record.version));
 }
 
 std::vector<Status> VerifyLogs(Storage& storage, const HudiSnapshot& snapshot) {
