@@ -13,6 +13,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+pytestmark = pytest.mark.kinds("delta-mor", "hudi-mor", "hudi-cow")
+
 FIRST, SECOND = [(1, 1, "x", "y"), (2, 1, "p", "q")], [(1, 2, "new", "y"), (2, 1, "p", "q")]
 
 
@@ -50,13 +52,31 @@ def test_history_gives_times_that_as_of_takes(cli, changed):
     assert [entry["version"] for entry in entries] == [2, 1, 0]
     assert [cli.rows("--as-of", entry["timestamp"]) for entry in entries] == [SECOND, FIRST, []]
     header, line = cli("history", "t", "--limit", 1).splitlines()
-    assert header.startswith("version,timestamp,operation") and line.startswith(f"2,{entries[0]['timestamp']},")
+    timeline = "instant,action," if cli.kind.format == "hudi" else ""
+    assert header.startswith(f"version,timestamp,{timeline}operation") and line.startswith(
+        f"2,{entries[0]['timestamp']},"
+    )
 
 
 def test_scan_and_get_read_a_version(cli, changed):
     assert (cli.rows("--version", 1), cli.rows("--view", "read-optimized")) == (FIRST, SECOND)
     assert cli("get", "t", 1, "--version", 1) == "id,ts,a,b\n1,1,x,y\n"
     assert "99" in cli("scan", "t", "--version", 99, code=1)
+
+
+def test_a_version_a_time_or_an_instant_marks_the_past(cli, changed):
+    second, first, _ = report(cli, "history", "t")
+    spellings = [lambda entry: entry["version"], lambda entry: entry["timestamp"]]
+    if cli.kind.format == "hudi":
+        spellings.append(lambda entry: entry["parameters"]["instant"])
+        assert cli.rows("--as-of", first["parameters"]["instant"]) == FIRST
+    for spell in spellings:
+        assert cli.rows("--since", spell(first)) == SECOND[:1]
+        assert cli.rows("--view", "incremental", "--since", spell(second)) == []
+        assert cli("changes", "t", "--from", spell(second)) == cli("changes", "t", "--from", 2)
+        assert cli("changes", "t", "--from", "2001-01-01", "--to", spell(first)).count("insert") == 2
+    assert cli.rows("--since", 0, "--version", 1) == cli.rows("--since", "2001-01-01", "--version", 1) == FIRST
+    assert cli.rows("--view", "real-time") == SECOND
 
 
 def test_changes_have_both_images(cli, changed):
@@ -131,6 +151,7 @@ def test_erase_is_blocked_by_a_tag(cli, changed):
     assert {key for file in Path("t").glob("*.parquet") for key in pq.read_table(file)["id"].to_pylist()} == {2}
 
 
+@pytest.mark.kinds("delta-mor")
 def test_adopt_gives_a_folder_of_parquet_files_a_key(cli):
     os.mkdir("t")
     pq.write_table(pa.table({"id": [1, 2, 2], "ts": [1, 5, 3]}), "t/a.parquet")

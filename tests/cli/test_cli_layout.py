@@ -6,6 +6,8 @@ import pytest
 
 import lechwe
 
+pytestmark = pytest.mark.kinds("delta-mor", "hudi-mor", "hudi-cow")
+
 LAYOUT = ("--key", "id", "--partition-by", "p", "--buckets", 2, "--range", "", -5, "--range", -5, 100)
 
 
@@ -80,6 +82,7 @@ def test_flush_commits_what_another_process_has_logged(cli):
         assert cli.info()["unflushed_rows"] == 0
 
 
+@pytest.mark.kinds("delta-mor")
 def test_thousands_of_partitions_in_one_batch_need_few_open_files_and_little_memory(cli):
     def limited(*words, **options):
         def lower_limit():

@@ -2,9 +2,13 @@
 
 import json
 
+import pytest
 from deltalake import DeltaTable
 
+pytestmark = pytest.mark.kinds("delta-mor", "hudi-mor", "hudi-cow")
 
+
+@pytest.mark.kinds("delta-mor")
 def test_any_delta_reader_reads_a_copy_on_write_table(cli):
     cli.write("upsert", "id,v\n1,a\n2,b\n3,c\n", "--key", "id", "--mode", "cow")
     cli.write("upsert", "id,v,op\n2,new,u\n3,,d\n", "--op-column", "op")

@@ -1,3 +1,7 @@
+import pytest
+
+pytestmark = pytest.mark.kinds("delta-mor", "hudi-mor", "hudi-cow")
+
 SCHEMA = "id int, ts timestamptz, qty int default 1, twice int generated always as (qty * 2), check (qty < 100)"
 OPTIONS = ("--key", "id", "--schema", SCHEMA, "--partition-by", "day(ts)", "--check", "positive=qty >= 1")
 

@@ -56,6 +56,7 @@ def test_new_columns_of_csv_are_inferred_from_every_row(cli, orders):
     assert pl.read_delta("t").sort("id").rows()[0] == (1, 2, "x", "y", "007", 0.5, None)
 
 
+@pytest.mark.kinds("delta-mor", "hudi-mor", "hudi-cow")
 def test_new_nested_fields_come_from_json_and_from_csv_cells(cli):
     schema = "id int, s struct(x int), l struct(x int)[], m map(string, struct(x int)), raw string"
     cli("create", "t", "--schema", schema, "--key", "id")
@@ -76,6 +77,7 @@ def test_new_nested_fields_come_from_json_and_from_csv_cells(cli):
     assert [row[1] for row in cli.rows()] == [{"x": None, "y": 1, "v": None}, {"x": 3, "y": None, "v": 1.5}]
 
 
+@pytest.mark.kinds("delta-mor", "hudi-mor", "hudi-cow")
 def test_each_file_of_a_write_may_bring_columns(cli, orders):
     pq.write_table(pa.table({"id": [1], "ts": [2], "n": pa.array([5], pa.int16())}), "a.parquet")
     Path("b.jsonl").write_text('{"id": 2, "ts": 2, "ok": true}\n')

@@ -21,6 +21,7 @@ def test_each_statement_prints_its_rows_and_writes_print_none(cli):
     assert cli("sql", "-c", text) == "s\n3\nx\n;\n"
 
 
+@pytest.mark.kinds("delta-mor", "hudi-mor", "hudi-cow")
 def test_sql_changes_the_tables_that_the_other_commands_see(cli, orders):
     cli("sql", ".", "-c", "update t set a = b || a where id = 2; delete from t where id = 1")
     assert cli.rows() == [(2, 1, "qp", "q")]

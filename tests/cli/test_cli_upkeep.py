@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.kinds("delta-mor", "hudi-mor", "hudi-cow")
+
 
 @pytest.fixture
 def changed(cli, orders):

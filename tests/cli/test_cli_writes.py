@@ -11,6 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+pytestmark = pytest.mark.kinds("delta-mor", "hudi-mor", "hudi-cow")
+
 BOTH = [(1, 1, "x", "y"), (2, 1, "p", "q")]
 
 

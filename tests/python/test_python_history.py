@@ -16,12 +16,13 @@ import lechwe
 
 FIRST, SECOND, THIRD = [(1, "a"), (2, "b")], [(1, "new"), (2, "b")], [(1, "new")]
 
+pytestmark = pytest.mark.kinds("delta-mor", "delta-cow", "hudi-mor", "hudi-cow")
 
-@pytest.fixture(params=["mor", "cow"])
-def table(tmp_path, request):
+
+@pytest.fixture
+def table(tmp_path):
     """Versions 1 to 3 hold FIRST, SECOND and THIRD."""
-    options = {"mode": request.param, "properties": {"lechwe.autoCompact": "false"}}
-    with lechwe.create(tmp_path, "id int, v string", key="id", **options) as table:
+    with lechwe.create(tmp_path, "id int, v string", key="id", properties={"lechwe.autoCompact": "false"}) as table:
         for write, rows in (
             (table.insert, {"id": [1, 2], "v": ["a", "b"]}),
             (table.update, {"id": 1, "v": "new"}),
@@ -86,6 +87,35 @@ def test_the_read_optimized_view_waits_for_a_flush(tmp_path):
     assert scanned(table, view="read-optimized") == [(1,)]
     with pytest.raises(lechwe.InvalidInputError, match="view"):
         table.scan(view="fast")
+
+
+def test_the_incremental_view_and_the_feed_take_a_version_a_time_or_an_instant(table, tmp_path, kind):
+    _, second, first, _ = table.history()
+    assert scanned(table, since=1) == scanned(table, view="incremental", since=1, where="id = 1") == THIRD
+    assert (scanned(table, since=2), scanned(lechwe.open(tmp_path, version=1), since=0)) == ([], FIRST)
+    assert (first.instant is None, first.action is None) == (kind.format == "delta",) * 2
+    for name in ["timestamp"] + ["instant"] * (kind.format == "hudi"):
+        start, end = getattr(first, name), getattr(second, name)
+        assert (scanned(table, since=start), scanned(table, since=end)) == (THIRD, [])
+        assert scanned(lechwe.open(tmp_path, as_of=start)) == FIRST
+        assert table.changes(from_time=end, to_time=end).to_arrow() == table.changes(2, 2).to_arrow()
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda t: t.scan(view="incremental"), "go together"),
+        (lambda t: t.scan(view="snapshot", since=1), "go together"),
+        (lambda t: t.scan(since="soon"), "soon"),
+        (lambda t: t.scan(since=-1), "since"),
+        (lambda t: t.changes(), "from_version or from_time"),
+        (lambda t: t.changes(1, from_time="2025-01-01"), "only one"),
+    ],
+)
+@pytest.mark.kinds("delta-mor")
+def test_a_bad_view_or_range_is_refused(table, call, message):
+    with pytest.raises(lechwe.InvalidInputError, match=message):
+        call(table)
 
 
 def test_changes_include_both_ends(table):
@@ -176,6 +206,7 @@ def test_erase_takes_keys_and_gives_up_the_past(table, tmp_path):
     assert {v for file in tmp_path.glob("*.parquet") for v in pq.read_table(file)["v"].to_pylist()} == {"stays"}
 
 
+@pytest.mark.kinds("delta-mor")
 def test_adopt_reports_duplicates_and_removes_them_when_asked(tmp_path):
     write_deltalake(tmp_path, pa.table({"id": [1, 2, 2], "ts": [1, 5, 3]}))
     report = lechwe.adopt(tmp_path, "id", order_by="ts", dry_run=True)

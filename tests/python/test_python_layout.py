@@ -5,6 +5,8 @@ import pytest
 
 import lechwe
 
+pytestmark = pytest.mark.kinds("delta-mor", "hudi-mor", "hudi-cow")
+
 SCHEMA = "day date, id bigint, region string, v int"
 
 

@@ -14,6 +14,8 @@ import pytest
 
 import lechwe
 
+pytestmark = pytest.mark.kinds("delta-mor", "hudi-mor", "hudi-cow")
+
 TYPES = [
     "boolean",
     "tinyint",

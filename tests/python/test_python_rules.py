@@ -2,6 +2,8 @@ import pytest
 
 import lechwe
 
+pytestmark = pytest.mark.kinds("delta-mor", "hudi-mor", "hudi-cow")
+
 
 def test_rules_are_given_to_create_and_alter_and_shown_by_info(tmp_path):
     rules = {"checks": {"positive": "n > 0"}, "generated": {"twice": "n * 2"}, "defaults": {"n": "3"}}

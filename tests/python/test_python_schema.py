@@ -13,10 +13,13 @@ from deltalake import DeltaTable, QueryBuilder
 
 import lechwe
 
+pytestmark = pytest.mark.kinds("delta-mor", "delta-cow")
+every_kind = pytest.mark.kinds("delta-mor", "delta-cow", "hudi-mor", "hudi-cow")
 
-@pytest.fixture(params=["mor", "cow"])
-def table(tmp_path, request):
-    with lechwe.create(tmp_path, "id bigint, a string, b string", key="id", mode=request.param) as table:
+
+@pytest.fixture
+def table(tmp_path):
+    with lechwe.create(tmp_path, "id bigint, a string, b string", key="id") as table:
         table.insert({"id": 1, "a": "keep", "b": "gone"}, commit=True)
         yield table
 
@@ -39,13 +42,17 @@ def test_a_name_that_comes_back_has_no_old_values(table, tmp_path):
     assert lechwe.open(tmp_path, version=1).get(1) == {"id": 1, "a": "keep", "b": "gone"}
 
 
-def test_names_that_differ_only_in_case_add_no_column(tmp_path):
+@every_kind
+def test_names_that_differ_only_in_case_add_no_column(tmp_path, kind):
     table = lechwe.create(tmp_path, "id int, userName string", key="id")
     table.upsert({"ID": 1, "USERNAME": "x"}, add_columns=True, commit=True)
     for rows in ({"id": 2, "tag": "a", "TAG": "b"}, pa.table({"id": [2], "tag": ["a"], "TAG": ["b"]})):
         with pytest.raises(lechwe.InvalidInputError, match="case"):
             table.upsert(rows, add_columns=True)
-    assert pl.read_delta(str(tmp_path)).to_dicts() == read_by_delta_rs(tmp_path) == [{"id": 1, "userName": "x"}]
+    rows = [{"id": 1, "userName": "x"}]
+    assert lechwe.open(tmp_path).scan().to_arrow().to_pylist() == rows
+    if kind.format == "delta":
+        assert pl.read_delta(str(tmp_path)).to_dicts() == read_by_delta_rs(tmp_path) == rows
 
 
 def test_a_handle_follows_the_changes_that_another_makes(table, tmp_path):
@@ -64,6 +71,7 @@ def test_a_handle_follows_the_changes_that_another_makes(table, tmp_path):
         assert table.schema.names == ["key", "flag"]
 
 
+@every_kind
 def test_defaults_fill_only_new_rows(table):
     table.alter(add="n int default 5", defaults={"a": "'none'"})
     table.upsert([{"id": 1}, {"id": 2}, {"id": 3, "n": None}])
@@ -119,6 +127,7 @@ NOON = dt.datetime(2024, 3, 1, 12)
     ],
 )
 @pytest.mark.parametrize("form", [list, lambda rows: pd.DataFrame(rows, dtype=object)], ids=["dicts", "pandas"])
+@pytest.mark.kinds("delta-mor", "hudi-mor")
 def test_a_new_column_gets_the_type_of_its_values(tmp_path, form, values, type, stored):
     table = lechwe.create(tmp_path, "id int, seen timestamp", key="id")  # Only alter can bring the first timestamp.
     table.upsert(form([{"id": i, "new": value} for i, value in enumerate(values)]), add_columns=True)

@@ -13,6 +13,8 @@ PRELUDE = """
 import ctypes, fcntl, os, signal, sys, threading, time, warnings
 import lechwe
 
+pytestmark = pytest.mark.kinds("delta-mor", "hudi-mor", "hudi-cow")
+
 def hold(name):
     lock = open(f"{sys.argv[1]}/_lechwe/{name}.lock", "w")
     fcntl.flock(lock, fcntl.LOCK_EX)

@@ -14,6 +14,8 @@ import pytest
 
 import lechwe
 
+pytestmark = pytest.mark.kinds("delta-mor", "hudi-mor", "hudi-cow")
+
 AN_UUID = UUID("123e4567-e89b-12d3-a456-426614174000")
 PLUS_TWO = timezone(timedelta(hours=2))
 

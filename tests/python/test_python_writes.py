@@ -6,6 +6,8 @@ from deltalake import DeltaTable
 
 import lechwe
 
+pytestmark = pytest.mark.kinds("delta-mor", "delta-cow", "hudi-mor", "hudi-cow")
+
 
 def rows_of(rows):
     return sorted(tuple(row.values()) for row in rows.to_pylist())
@@ -15,13 +17,14 @@ def scanned(table, **options):
     return rows_of(table.scan(**options).to_arrow())
 
 
-@pytest.fixture(params=["mor", "cow"])
-def table(tmp_path, request):
-    with lechwe.create(tmp_path, "id int, region string, n int", "id", partition_by="region", mode=request.param) as t:
+@pytest.fixture
+def table(tmp_path):
+    with lechwe.create(tmp_path, "id int, region string, n int", "id", partition_by="region") as t:
         t.insert({"id": [1, 2, 3], "region": ["eu", "eu", "us"], "n": [10, 20, 30]}, commit=True)
         yield t
 
 
+@pytest.mark.kinds("delta-cow")
 def test_any_delta_reader_reads_a_copy_on_write_table(tmp_path):
     with lechwe.create(tmp_path, "id int, v string", key="id", mode="cow") as table:
         table.insert({"id": [1, 2, 3], "v": ["a", "b", "c"]}, commit=True)
@@ -31,6 +34,7 @@ def test_any_delta_reader_reads_a_copy_on_write_table(tmp_path):
     assert rows_of(DeltaTable(tmp_path).to_pyarrow_table()) == [(1, "a"), (2, "new")]
 
 
+@pytest.mark.kinds("delta-mor", "delta-cow")
 def test_a_change_of_mode_keeps_the_rows(table):
     table.delete({"id": 1})
     for mode, n in (("cow", 1), ("mor", 2), ("cow", 3)):

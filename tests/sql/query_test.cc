@@ -1,4 +1,5 @@
 #include <filesystem>
+#include <thread>
 
 #include "sql/lake_fixture.h"
 
@@ -8,8 +9,10 @@ namespace {
 using testing::HasSubstr;
 using testing::Not;
 
-class Query : public LakeTest {
+class Query : public LakeTest, public testing::WithParamInterface<TableKind> {
  protected:
+  Query() : LakeTest(GetParam()) {}
+
   // Both `t` and DuckDB's own `model` get the rows.
   void MakeBoth(const std::string& options, const std::string& rows) {
     Sql("CREATE TEMP TABLE model AS " + rows + "; CREATE TABLE t " + options + " AS FROM model");
@@ -30,6 +33,8 @@ class Query : public LakeTest {
   }
 };
 
+INSTANTIATE_TEST_SUITE_P(Tables, Query, testing::ValuesIn(kLakeKinds), NameOfKind);
+
 constexpr const char* kEveryForm = R"(
   SELECT i AS id, (i % 200 - 100)::TINYINT AS tiny, nullif(i % 7, 3)::SMALLINT AS small, (hash(i) >> 34)::INT AS wide,
     CASE WHEN i > 280000 THEN i * 1000003 - 300000000000 END AS late, nullif(i % 3, 0) = 1 AS flag, i / 7 AS ratio,
@@ -40,7 +45,7 @@ constexpr const char* kEveryForm = R"(
     CASE WHEN i % 5 > 0 THEN struct_pack(a := i % 10, b := [i, NULL]) END AS nested
   FROM range(300000) r(i))";
 
-TEST_F(Query, GivesWhatDuckDbDoesForEveryFormOfColumn) {
+TEST_P(Query, GivesWhatDuckDbDoesForEveryFormOfColumn) {
   MakeBoth("WITH (key = 'id')", kEveryForm);
   for (int round = 0; round < 2; ++round) {
     for (const char* column : {"id", "tiny", "small", "wide", "late", "flag", "ratio", "few", "short", "price", "huge",
@@ -63,7 +68,7 @@ TEST_F(Query, GivesWhatDuckDbDoesForEveryFormOfColumn) {
   }
 }
 
-TEST_F(Query, SeesUnflushedRowsAndJoinsWithPlainFiles) {
+TEST_P(Query, SeesUnflushedRowsAndJoinsWithPlainFiles) {
   Sql("CREATE TABLE t (id INT PRIMARY KEY, v TEXT)");
   const auto table = Open("t");
   const Row row{table->schema(), {int64_t{1}, std::string("a")}};
@@ -72,7 +77,7 @@ TEST_F(Query, SeesUnflushedRowsAndJoinsWithPlainFiles) {
   EXPECT_EQ(Sql(fmt::format("SELECT v, w FROM t JOIN '{}' USING (id)", folder_ / "side.parquet")), "a|b");
 }
 
-TEST_F(Query, CountsWithoutReadingData) {
+TEST_P(Query, CountsWithoutReadingData) {
   Sql("CREATE TABLE t WITH (key = id) AS SELECT i AS id FROM range(5000) r(i); DELETE FROM t WHERE id < 1000");
   RemoveDataFiles();
   connection_ = Connect();
@@ -80,7 +85,7 @@ TEST_F(Query, CountsWithoutReadingData) {
   EXPECT_THAT(Try("SELECT sum(id) FROM t").message(), HasSubstr(".parquet"));
 }
 
-TEST_F(Query, LooksKeysUpInTheIndex) {
+TEST_P(Query, LooksKeysUpInTheIndex) {
   MakeBoth("WITH (key = 'a, b')", "SELECT 'k' || i // 10 AS a, i % 10 AS b, i AS v FROM range(100000) r(i)");
   const auto expect_found = [&](const std::string& query, int rows) {
     ExpectSame(query);
@@ -98,7 +103,7 @@ TEST_F(Query, LooksKeysUpInTheIndex) {
   ExpectSame("SELECT count(*), sum(v) FROM {} LEFT JOIN wanted USING (a, b)");
 }
 
-TEST_F(Query, SkipsFilesByFilterJoinAndLimit) {
+TEST_P(Query, SkipsFilesByFilterJoinAndLimit) {
   Sql("CREATE TABLE t PARTITIONED BY (part) AS SELECT i // 5000 AS part, i AS v FROM range(100000) r(i)");
   Sql("SET threads = 1; CREATE TEMP TABLE d AS SELECT i AS part, i % 10 AS x FROM range(20) r(i)");
   EXPECT_THAT(Profile("SELECT sum(v) FROM t WHERE part = 3"), HasSubstr("1 of 20"));
@@ -107,7 +112,7 @@ TEST_F(Query, SkipsFilesByFilterJoinAndLimit) {
   EXPECT_THAT(Profile("SELECT v FROM t LIMIT 3"), HasSubstr(R"("operator_cardinality": 2048,)"));
 }
 
-TEST_F(Query, LetsALimitPickItsRowsBeforeThoseAboveItChoose) {
+TEST_P(Query, LetsALimitPickItsRowsBeforeThoseAboveItChoose) {
   Sql("CREATE TABLE t WITH (key = id) AS SELECT i AS id, i * 7919 % 100003 AS v FROM range(100000) r(i)");
   EXPECT_EQ(Sql("SELECT v FROM (FROM t LIMIT 5000) ORDER BY v DESC LIMIT 3"), "99984;99965;99946");
   EXPECT_EQ(Sql("SELECT v FROM (FROM t LIMIT 10000 OFFSET 20000) ORDER BY v LIMIT 3"), "9;11;28");
@@ -117,13 +122,13 @@ TEST_F(Query, LetsALimitPickItsRowsBeforeThoseAboveItChoose) {
         << picked;
 }
 
-TEST_F(Query, IsNotFailedByADeadRow) {
+TEST_P(Query, IsNotFailedByADeadRow) {
   Sql("CREATE TABLE t WITH (key = id) AS SELECT i AS id, if(i = 7, 'x', i::TEXT) AS s FROM range(2000) r(i)");
   Sql("DELETE FROM t WHERE id = 7");
   EXPECT_EQ(Sql("SELECT count(*) FROM t WHERE s::INT < 10"), "9");
 }
 
-TEST_F(Query, ReadsThePast) {
+TEST_P(Query, ReadsThePast) {
   Sql("CREATE TABLE t (id INT PRIMARY KEY, v TEXT); INSERT INTO t VALUES (1, 'a'), (2, 'b'); CALL flush('t')");
   Must(Open("t")->Tag("first"));
   Sql("UPDATE t SET v = 'c' WHERE id = 1; DELETE FROM t WHERE id = 2");
@@ -147,7 +152,26 @@ TEST_F(Query, ReadsThePast) {
   EXPECT_EQ(Sql("FROM t ORDER BY id"), "1|a;2|b");
 }
 
-TEST_F(Query, NamesADamagedFile) {
+TEST_P(Query, ReadsTheViewsByVersionTimeOrInstant) {
+  Sql("CREATE TABLE t WITH (key = id) AS SELECT i AS id, 'a' AS v FROM range(1000) r(i)");
+  for (const char* change : {"UPDATE t SET v = 'b' WHERE id = 1", "INSERT INTO t VALUES (-1, 'c')"}) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    Sql(fmt::format("{}; CALL flush('t')", change));
+  }
+  for (const std::string column : {"version", "timestamp", "timestamp::TEXT", "instant"}) {
+    if (column == "instant" && kind_.is_delta()) continue;
+    Sql("SET VARIABLE second = (SELECT " + column + " FROM history('t') WHERE version = 2)");
+    EXPECT_EQ(Sql("FROM incremental('t', getvariable('second'))"), "-1|c") << column;
+    EXPECT_EQ(Sql("FROM incremental('t', 1, getvariable('second'))"), "1|b") << column;
+    EXPECT_EQ(Sql("SELECT count(*) FROM changes('t', getvariable('second'))"), "3") << column;
+    EXPECT_EQ(Try("FROM t AT (TIMESTAMP => getvariable('second'))").ok(), column != "version") << column;
+  }
+  Sql("CALL compact('t'); DELETE FROM t WHERE id = 1");
+  EXPECT_EQ(Sql("SELECT v FROM read_optimized('t') WHERE id = 1"), "b");
+  EXPECT_THAT(Try("FROM incremental('t', 99)"), FailsWith(ErrorKind::kNotFound, "99"));
+}
+
+TEST_P(Query, NamesADamagedFile) {
   Sql("CREATE TABLE t AS SELECT hash(i)::DOUBLE AS v FROM range(10000) r(i)");
   const std::string file = Sql("SELECT path FROM files('t')");
   FlipByte(lake_ + "/t/" + file, 40000);

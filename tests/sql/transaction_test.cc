@@ -9,10 +9,10 @@ namespace lechwe::test {
 namespace {
 
 // With a key, and without.
-class Transactions : public LakeTest, public testing::WithParamInterface<const char*> {
+class Transactions : public LakeTest, public testing::WithParamInterface<std::tuple<TableKind, const char*>> {
  protected:
-  Transactions() {
-    Sql(fmt::format("CREATE TABLE t (id INT {}, n INT)", GetParam()));
+  Transactions() : LakeTest(std::get<0>(GetParam())) {
+    Sql(fmt::format("CREATE TABLE t (id INT {}, n INT)", std::get<1>(GetParam())));
     Sql("INSERT INTO t SELECT i, 0 FROM range(1000) r(i); INSERT INTO t VALUES (1000, 0), (1001, 0)");
   }
   std::string Other(const std::string& sql) const { return test::Sql(*other_, sql); }
@@ -20,7 +20,8 @@ class Transactions : public LakeTest, public testing::WithParamInterface<const c
   std::shared_ptr<Connection> other_ = Connect();
 };
 
-INSTANTIATE_TEST_SUITE_P(Tables, Transactions, testing::Values("PRIMARY KEY", ""));
+INSTANTIATE_TEST_SUITE_P(Tables, Transactions,
+                         testing::Combine(testing::ValuesIn(kLakeKinds), testing::Values("PRIMARY KEY", "")));
 
 TEST_P(Transactions, SeeTheirOwnChangesAndNoOthers) {
   const int before = std::stoi(Sql("CALL flush('t')"));
@@ -54,9 +55,9 @@ TEST_P(Transactions, LoseToAnEarlierCommitOfTheSameRow) {
     }
   }
   Sql("BEGIN; DELETE FROM t WHERE id = 1");
-  Other("ALTER TABLE t RENAME n TO m");
+  Other(kind_.is_delta() ? "ALTER TABLE t RENAME n TO m" : "ALTER TABLE t ALTER n TYPE BIGINT");
   EXPECT_THAT(Try("COMMIT"), FailsWith(ErrorKind::kConflict, "columns"));
-  EXPECT_EQ(Sql("SELECT count(*), sum(m)::INT FROM t"), "1002|6");
+  EXPECT_EQ(Sql("SELECT count(*), sum(#2)::INT FROM t"), "1002|6");
 }
 
 TEST_P(Transactions, AreNotFailedByFlushesAndCompactions) {
@@ -70,7 +71,8 @@ TEST_P(Transactions, AreNotFailedByFlushesAndCompactions) {
 }
 
 using KeyedTransactions = Transactions;
-INSTANTIATE_TEST_SUITE_P(Tables, KeyedTransactions, testing::Values("PRIMARY KEY"));
+INSTANTIATE_TEST_SUITE_P(Tables, KeyedTransactions,
+                         testing::Combine(testing::ValuesIn(kLakeKinds), testing::Values("PRIMARY KEY")));
 
 TEST_P(KeyedTransactions, NeverDoubleAKey) {
   Sql("BEGIN; INSERT INTO t VALUES (-1, 1)");

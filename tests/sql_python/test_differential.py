@@ -22,6 +22,13 @@ SHAPES = {
     "partitioned": Shape(("id",), "partitioned by (region)"),
     "copy-on-write": Shape(("id",), "with (mode = 'cow')"),
     "keyless, partitioned, copy-on-write": Shape((), "partitioned by (region) with (mode = 'cow')"),
+    "hudi, merge-on-read": Shape(("id",), "partitioned by (region) with (format = 'hudi', mode = 'mor')"),
+    "hudi, merge-on-read, in buckets": Shape(
+        ("code", "id"), "with (format = 'hudi', mode = 'mor', order_by = 'seq', buckets = 4)"
+    ),
+    "hudi, merge-on-read, keyless": Shape((), "with (format = 'hudi', mode = 'mor')"),
+    "hudi, copy-on-write": Shape(("id",), "partitioned by (region) with (format = 'hudi')"),
+    "hudi, copy-on-write, keyless": Shape((), "with (format = 'hudi')"),
 }
 
 

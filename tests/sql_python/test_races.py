@@ -11,6 +11,8 @@ import lechwe
 PROCESSES = 4
 EACH = 25
 
+pytestmark = pytest.mark.kinds("delta-mor", "hudi-mor", "hudi-cow")
+
 WORKER = """
 import sys, lechwe, pyarrow as pa
 with lechwe.connect(sys.argv[1]) as db:
@@ -38,18 +40,12 @@ def race(lake, statement):
 
 
 @pytest.mark.parametrize("rows", [1, 20_000], ids=["one row", "many rows"])
-@pytest.mark.parametrize(
-    "definition",
-    [
-        "(id bigint primary key, n bigint)",
-        "(id bigint, n bigint)",
-        "(id bigint primary key, n bigint) with (mode = 'cow')",
-    ],
-    ids=["keyed", "keyless", "copy-on-write"],
-)
-def test_four_processes_lose_no_increment_and_see_no_error(tmp_path, definition, rows):
+@pytest.mark.parametrize("key", ["primary key", ""], ids=["keyed", "keyless"])
+@pytest.mark.kinds("delta-mor", "delta-cow", "hudi-mor", "hudi-cow")
+def test_four_processes_lose_no_increment_and_see_no_error(tmp_path, kind, key, rows):
     with lechwe.connect(tmp_path) as db:
-        db.sql(f"create table t {definition}; insert into t select range, 0 from range({rows})")
+        db.sql(f"create table t (id bigint {key}, n bigint) with ({kind.sql})")
+        db.sql(f"insert into t select range, 0 from range({rows})")
         race(tmp_path, "update t set n = n + 1")
         assert db.sql("select n, count(*) from t group by n").to_tuples() == [(PROCESSES * EACH, rows)]
 
@@ -63,16 +59,16 @@ def test_four_processes_lose_no_increment_and_see_no_error(tmp_path, definition,
     ],
     ids=["on conflict", "merge from a stream"],
 )
-def test_four_processes_count_in_a_row_that_none_had_seen(tmp_path, statement):
+def test_four_processes_count_in_a_row_that_none_had_seen(tmp_path, kind, statement):
     with lechwe.connect(tmp_path) as db:
-        db.sql("create table t (id bigint primary key, n bigint)")
+        db.sql(f"create table t (id bigint primary key, n bigint) with ({kind.sql})")
         race(tmp_path, statement)
         assert db.sql("from t").to_tuples() == [(0, PROCESSES * EACH)]
 
 
-def test_a_transaction_sees_one_snapshot_and_fails_if_its_rows_changed(tmp_path):
+def test_a_transaction_sees_one_snapshot_and_fails_if_its_rows_changed(tmp_path, kind):
     with lechwe.connect(tmp_path) as db, lechwe.connect(tmp_path) as other:
-        db.sql("create table t (id bigint primary key, n bigint); insert into t values (0, 0)")
+        db.sql(f"create table t (id bigint primary key, n bigint) with ({kind.sql}); insert into t values (0, 0)")
         with pytest.raises(lechwe.ConflictError), db.transaction():
             db.sql("update t set n = n + 1")
             other.sql("update t set n = n + 10")
@@ -80,9 +76,9 @@ def test_a_transaction_sees_one_snapshot_and_fails_if_its_rows_changed(tmp_path)
         assert db.sql("select n from t").to_tuples() == [(10,)]
 
 
-def test_sql_and_the_table_see_each_other_at_once(tmp_path):
+def test_sql_and_the_table_see_each_other_at_once(tmp_path, kind):
     with lechwe.connect(tmp_path) as db:
-        db.sql("create table Orders (id bigint primary key, n bigint)")
+        db.sql(f"create table Orders (id bigint primary key, n bigint) with ({kind.sql})")
         with db.table("orders") as table:
             table.upsert({"id": 1, "n": 1})
             db.sql(

@@ -15,11 +15,12 @@ def data(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="module", params=["loaded", "refreshed", "refreshed and reopened"])
+@pytest.fixture(scope="module", params=["loaded", "refreshed", "refreshed and reopened", "refreshed in hudi"])
 def engines(request, data, tmp_path_factory):
     lake = Database("lechwe", tmp_path_factory.mktemp("lake"))
-    execute(lake, tpch.load(data))
-    if request.param == "refreshed and reopened":
+    options = " with (format = 'hudi', mode = 'mor')" if "hudi" in request.param else ""
+    execute(lake, tpch.load(data).replace("; insert", f"{options}; insert"))
+    if request.param.startswith("refreshed "):
         execute(lake, tpch.refresh(data))
     with lake.connect() as ours, tpch.on_parquet(data, request.param.split()[0]).connect() as theirs:
         if request.param == "refreshed":  # With the caches full, and perhaps with rows not yet flushed.

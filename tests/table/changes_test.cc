@@ -28,6 +28,9 @@ class ChangesTest : public TableTest, public testing::WithParamInterface<bool> {
     CreateWith({arrow::field("id", arrow::int64()), arrow::field("v", arrow::utf8())}, std::move(options));
   }
 
+  // Only Delta has change data files.
+  static std::span<const test::TableKind> Kinds() { return std::span(test::kTableKinds).first(GetParam() ? 2 : 4); }
+
   // Each line ends with the type of change and the version.
   static Lines Untimed(const Result<std::shared_ptr<arrow::RecordBatchReader>>& feed) {
     const auto rows = Must(Must(feed)->ToTable());
@@ -90,9 +93,9 @@ TEST_P(ChangesTest, EachRowHasItsCommitsTime) {
 }
 
 TEST_P(ChangesTest, EveryRemovalIsInTheFeedInEitherMode) {
-  for (const Mode mode : {Mode::kMergeOnRead, Mode::kCopyOnWrite}) {
+  for (const test::TableKind& kind : Kinds()) {
     std::filesystem::remove_all(folder_.path());
-    CreatePairs({.key = {"id"}, .mode = mode});
+    CreatePairs(kind.Of({.key = {"id"}}));
     Upsert(R"([[1, "a"], [2, "b"], [3, "c"]])");
     Delete("id", "[[2]]");
     Must(table_->Compact());
@@ -321,25 +324,28 @@ TEST_P(ChangesTest, AFollowerStopsWhereARestoreExchangesAColumnForAnotherOfItsNa
 }
 
 TEST_P(ChangesTest, ASlowCommitThatIsOvertakenIsSeenOnce) {
-  CreatePairs();
-  Lines seen;
-  int64_t position = 0;
-  const auto consume = [&] {
-    const int64_t newest = Must(OtherHandle()->Info()).version;
-    std::ranges::copy(Untimed(OtherHandle()->Changes({position + 1, newest})), std::back_inserter(seen));
-    position = newest;
-  };
-  auto slow = std::make_unique<BatchList>(std::vector<InputBatch>{{Batch("", R"([[1, "slow"]])")}});
-  slow->before_next = [&](size_t next) {
-    if (next == 0) return Status::OK();
-    Must(OtherHandle()->Upsert(Batch("", R"([[2, "fast"]])")));
+  for (const test::TableKind& kind : Kinds()) {
+    std::filesystem::remove_all(folder_.path());
+    CreatePairs(kind.Of({.key = {"id"}}));
+    Lines seen;
+    int64_t position = 0;
+    const auto consume = [&] {
+      const int64_t newest = Must(OtherHandle()->Info()).version;
+      std::ranges::copy(Untimed(OtherHandle()->Changes({position + 1, newest})), std::back_inserter(seen));
+      position = newest;
+    };
+    auto slow = std::make_unique<BatchList>(std::vector<InputBatch>{{Batch("", R"([[1, "slow"]])")}});
+    slow->before_next = [&](size_t next) {
+      if (next == 0) return Status::OK();
+      Must(OtherHandle()->Upsert(Batch("", R"([[2, "fast"]])")));
+      consume();
+      return Status::OK();
+    };
+    Must(table_->Upsert(Rows(std::move(slow))));
     consume();
-    return Status::OK();
-  };
-  Must(table_->Upsert(Rows(std::move(slow))));
-  consume();
-  consume();
-  EXPECT_EQ(seen, (Lines{"2,'fast','insert',1", "1,'slow','insert',2"}));
+    consume();
+    EXPECT_EQ(seen, (Lines{"2,'fast','insert',1", "1,'slow','insert',2"}));
+  }
 }
 
 TEST_P(ChangesTest, ItStartsAtMostOnePastTheNewestVersion) {

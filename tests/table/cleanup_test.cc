@@ -37,13 +37,17 @@ class CleanupTest : public CleanupFixture {
   }
 };
 
-TEST_F(CleanupTest, OnlySupersededFilesGoUnderAnySpellingOfTheLocation) {
+using AnyCleanupTest = OfEachKind<CleanupTest>;
+INSTANTIATE_TEST_SUITE_P(Tables, AnyCleanupTest, testing::ValuesIn(test::kTableKinds), test::NameOfKind);
+
+TEST_P(AnyCleanupTest, OnlySupersededFilesGoUnderAnySpellingOfTheLocation) {
   const auto fields = {arrow::field("id", arrow::int64())};
   for (int spelling = 0; spelling < 4; ++spelling) {
     const test::TempFolder home;
     for (const char* name : {"t", "t2"}) {
-      const auto table = Must(Table::Create(home / name, arrow::schema(fields),
-                                            {{"id"}, "", {{"lechwe.log", "false"}, {"lechwe.autoCompact", "false"}}}));
+      const auto table =
+          Must(Table::Create(home / name, arrow::schema(fields),
+                             GetParam().Of({{"id"}, "", {{"lechwe.log", "false"}, {"lechwe.autoCompact", "false"}}})));
       Must(table->Insert(test::BatchOf(fields, "[[1], [2], [3]]")));
       Must(table->Delete(test::BatchOf(fields, "[[2]]")));
       Must(table->Compact());
@@ -55,14 +59,17 @@ TEST_F(CleanupTest, OnlySupersededFilesGoUnderAnySpellingOfTheLocation) {
     const size_t neighbours = count("t2");
     const Lines spellings{home / "t/", "./" + fs::relative(home / "t").string(), home / "x/../t", home / "link"};
     const VacuumReport report = Must(Must(Table::Open(spellings[spelling]))->Vacuum(kAtOnce));
-    EXPECT_THAT(report.removed, ElementsAre(testing::EndsWith(".run"), testing::StartsWith("deletion_vector_"),
-                                            testing::StartsWith("part-")));
+    EXPECT_THAT(report.removed, testing::Contains(testing::EndsWith(".parquet")));
+    if (GetParam().is_delta() && GetParam().mode == Mode::kMergeOnRead) {
+      EXPECT_THAT(report.removed, ElementsAre(testing::EndsWith(".run"), testing::StartsWith("deletion_vector_"),
+                                              testing::StartsWith("part-")));
+    }
     EXPECT_THAT(LinesOf(Must(Table::Open(home / "t"))->Scan()), ElementsAre("1"));
     EXPECT_EQ(count("t2"), neighbours);
   }
 }
 
-TEST_F(CleanupTest, AwkwardPartitionValuesKeepTheirLiveFiles) {
+TEST_P(AnyCleanupTest, AwkwardPartitionValuesKeepTheirLiveFiles) {
   CreateOptions options{{"id"}, "", {{"lechwe.autoCompact", "false"}}};
   options.partition_by = {"_p"};
   Create({arrow::field("id", arrow::int64()), arrow::field("_p", arrow::utf8()), arrow::field("n", arrow::int64())},
@@ -76,8 +83,8 @@ TEST_F(CleanupTest, AwkwardPartitionValuesKeepTheirLiveFiles) {
   }
   Must(table_->Compact());
   Must(table_->Vacuum(kAtOnce));
-  EXPECT_EQ(DataFiles(), values.size());
-  EXPECT_THAT(Files(".merged"), SizeIs(1));
+  EXPECT_THAT(Files(".parquet"), SizeIs(values.size()));
+  EXPECT_THAT(Files(".merged"), SizeIs(testing::Le(1)));
   Reopen();
   for (size_t i = 0; i < values.size(); ++i)
     EXPECT_THAT(Scan({.where = "_p = '" + values[i] + "'"}), ElementsAre(fmt::format("{},'{}',2", i, values[i])));

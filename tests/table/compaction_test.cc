@@ -50,13 +50,18 @@ TEST_F(CompactionTest, LeavesOneFileOfLiveRowsAndChangesNoAnswer) {
               testing::AllOf(testing::HasSubstr("OPTIMIZE"), testing::Not(testing::HasSubstr("\"dataChange\":true"))));
 }
 
-TEST_F(CompactionTest, AWriterThatCommitsMeanwhileLosesNothing) {
+using AnyCompactionTest = OfEachKind<CompactionTest>;
+INSTANTIATE_TEST_SUITE_P(Tables, AnyCompactionTest, testing::ValuesIn(test::kTableKinds), test::NameOfKind);
+
+TEST_P(AnyCompactionTest, AWriterThatCommitsMeanwhileLosesNothing) {
   LoadTwoFiles();
   const CompactReport report = Must(CompactAround([&] {
     Delete("id", "[[2]]");
     Upsert("id,ts,a", R"([[5, 2, "new"]])");
   }));
-  EXPECT_EQ(report.files_removed, 2);
+  if (GetParam().is_delta() && GetParam().mode == Mode::kMergeOnRead) {
+    EXPECT_EQ(report.files_removed, 2);
+  }
   EXPECT_EQ(Scan({.columns = {"id", "a"}}), (Lines{"1,NULL", "3,NULL", "4,NULL", "5,'new'", "6,NULL"}));
 }
 
@@ -73,7 +78,7 @@ TEST_F(CompactionTest, AWriterThatIsOvertakenByItLosesNothing) {
   EXPECT_EQ(Scan({.columns = {"id", "a"}}), (Lines{"1,NULL", "3,NULL", "4,NULL", "5,'new'", "6,NULL"}));
 }
 
-TEST_F(CompactionTest, TheRowsOfAFileThatDiesMeanwhileStayDead) {
+TEST_P(AnyCompactionTest, TheRowsOfAFileThatDiesMeanwhileStayDead) {
   LoadTwoFiles();
   Must(CompactAround([&] { Delete("id", "[[1], [2], [3]]"); }));
   EXPECT_EQ(Scan({.columns = {"id"}}), (Lines{"4", "5", "6"}));
@@ -116,7 +121,7 @@ TEST_F(CompactionTest, ATableLargerThanTheBudgetBecomesFilesThatDoNotOverlap) {
   EXPECT_EQ(Info().files_to_compact, 0);
 }
 
-TEST_F(CompactionTest, PurgedTombstonesNoLongerStopALateEvent) {
+TEST_P(AnyCompactionTest, PurgedTombstonesNoLongerStopALateEvent) {
   LoadTwoFiles();
   Delete("id,ts", "[[1, 30]]");
   const int64_t version = Must(table_->Compact({.purge_tombstones = true})).version;
@@ -174,7 +179,7 @@ TEST_F(CompactionTest, ItCanBeStoppedWhileAnotherWriterHoldsTheLock) {
               FailsWith(ErrorKind::kCancelled, "cancelled"));
 }
 
-TEST_F(CompactionTest, WritersAndCompactionsRacingOnFewKeysLoseAndDoubleNothing) {
+TEST_P(AnyCompactionTest, WritersAndCompactionsRacingOnFewKeysLoseAndDoubleNothing) {
   CreateEvents(true, true);
   constexpr int kWriters = 3;
   constexpr int kKeys = 40;

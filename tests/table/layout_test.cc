@@ -51,10 +51,13 @@ class LayoutTest : public TableTest {
 };
 
 // With true, each write is a commit; with false, it goes to the write-ahead log.
-class EitherTierTest : public LayoutTest, public testing::WithParamInterface<bool> {
+class EitherTierTest : public LayoutTest, public testing::WithParamInterface<std::tuple<bool, test::TableKind>> {
  protected:
+  EitherTierTest() { kind_ = std::get<1>(GetParam()); }
+
+  static bool Commits() { return std::get<0>(GetParam()); }
   std::string Write(const std::string& columns, const std::string& json) {
-    return Upsert(columns, json, {.commit = GetParam()});
+    return Upsert(columns, json, {.commit = Commits()});
   }
 
   // The answers must not change as the rows are flushed, compacted and read by a new handle.
@@ -70,7 +73,9 @@ class EitherTierTest : public LayoutTest, public testing::WithParamInterface<boo
   }
 };
 
-INSTANTIATE_TEST_SUITE_P(Layout, EitherTierTest, testing::Bool());
+INSTANTIATE_TEST_SUITE_P(Layout, EitherTierTest,
+                         testing::Combine(testing::Bool(),
+                                          testing::Values(test::kDeltaMor, test::kHudiMor, test::kHudiCow)));
 
 TEST_P(EitherTierTest, AKeyMovesBetweenPartitions) {
   CreateWith({.order_by = "ts", .partition_by = {"p"}});
@@ -101,7 +106,7 @@ TEST_P(EitherTierTest, OnlyNullIsANullPartitionValue) {
   CreateWith({.partition_by = {"p"}});
   for (const char* value : {"", "__HIVE_DEFAULT_PARTITION__"}) {
     EXPECT_THAT(
-        Try(WriteKind::kUpsert, "", fmt::format(R"([[2, null, 1], [1, "{}", 1]])", value), {.commit = GetParam()}),
+        Try(WriteKind::kUpsert, "", fmt::format(R"([[2, null, 1], [1, "{}", 1]])", value), {.commit = Commits()}),
         FailsWith(ErrorKind::kInvalidInput, fmt::format("row 2, column 'p': '{}' cannot be", value)));
   }
   EXPECT_EQ(Write("", R"([[2, null, 1], [4, "null", 1]])"), "inserted 2");

@@ -5,10 +5,12 @@
 namespace lechwe {
 namespace {
 
-using WriteTest = TableTest;
+using WriteTest = OfEachKind<TableTest>;
 using enum WriteKind;
 
-TEST_F(WriteTest, RepeatsInABatchEndAsIfAppliedOneAtATime) {
+INSTANTIATE_TEST_SUITE_P(Tables, WriteTest, testing::ValuesIn(test::kTableKinds), test::NameOfKind);
+
+TEST_P(WriteTest, RepeatsInABatchEndAsIfAppliedOneAtATime) {
   CreateEvents();
   Upsert("id,ts,a", R"([[1, 1, "old"]])");
   EXPECT_EQ(Upsert("id,ts,a", R"([[1, 5, "b"], [1, 9, "c"], [1, 7, "d"], [2, 3, "e"], [2, 4, "f"]])"),
@@ -16,7 +18,7 @@ TEST_F(WriteTest, RepeatsInABatchEndAsIfAppliedOneAtATime) {
   EXPECT_EQ(Scan(), (Lines{"1,9,'c',NULL", "2,4,'f',NULL"}));
 }
 
-TEST_F(WriteTest, ATieGoesToTheLaterWrite) {
+TEST_P(WriteTest, ATieGoesToTheLaterWrite) {
   CreateEvents();
   Upsert("id,ts,a", R"([[1, 5, "first"], [1, 5, "second"]])");
   EXPECT_EQ(Get({1}), "1,5,'second',NULL");
@@ -24,7 +26,7 @@ TEST_F(WriteTest, ATieGoesToTheLaterWrite) {
   EXPECT_EQ(Get({1}), "1,5,'third',NULL");
 }
 
-TEST_F(WriteTest, SeparatorsInsideACompositeKeyKeepKeysApart) {
+TEST_P(WriteTest, SeparatorsInsideACompositeKeyKeepKeysApart) {
   Create({arrow::field("a", arrow::utf8()), arrow::field("b", arrow::utf8()), arrow::field("v", arrow::int32())},
          {{"a", "b"}});
   Upsert(R"([["x,b:y", "z", 1], ["x", "y,b:z", 2], [",", ":", 3], ["", "", 4], ["\u0000", "", 5], ["", "\u0000", 6]])");
@@ -36,7 +38,7 @@ TEST_F(WriteTest, SeparatorsInsideACompositeKeyKeepKeysApart) {
   EXPECT_EQ(Get({",", ":"}), "absent");
 }
 
-TEST_F(WriteTest, ALateEventDoesNotReviveADeletedRow) {
+TEST_P(WriteTest, ALateEventDoesNotReviveADeletedRow) {
   CreateEvents();
   Upsert("id,ts,a", R"([[1, 10, "a"], [2, 10, "a"]])");
   Upsert("id,ts,a", R"([[2, 20, "late"]])");
@@ -49,7 +51,7 @@ TEST_F(WriteTest, ALateEventDoesNotReviveADeletedRow) {
   EXPECT_EQ(Scan(), Lines{"1,40,'new',NULL"});
 }
 
-TEST_F(WriteTest, ADeleteWithoutAnOrderValueTakesTheRowsAndWinsTies) {
+TEST_P(WriteTest, ADeleteWithoutAnOrderValueTakesTheRowsAndWinsTies) {
   CreateEvents();
   Upsert("id,ts", "[[1, 10], [2, 10]]");
   Delete("id", "[[1]]");
@@ -59,7 +61,7 @@ TEST_F(WriteTest, ADeleteWithoutAnOrderValueTakesTheRowsAndWinsTies) {
   EXPECT_EQ(Upsert("id,ts", "[[1, 11]]"), "inserted 1");
 }
 
-TEST_F(WriteTest, TombstoneRunsAreMergedAndKeepTheNewestOfEachKey) {
+TEST_P(WriteTest, TombstoneRunsAreMergedAndKeepTheNewestOfEachKey) {
   CreateEvents();
   for (int ts = 1; ts <= 60; ++ts) Delete("id,ts", "[[" + std::to_string(ts % 20) + ", " + std::to_string(ts) + "]]");
   Reopen();
@@ -68,7 +70,7 @@ TEST_F(WriteTest, TombstoneRunsAreMergedAndKeepTheNewestOfEachKey) {
   EXPECT_LE(std::ranges::count(storage_->calls, "Map"), 7);
 }
 
-TEST_F(WriteTest, AColumnMayBeNamedLikeAFieldOfAnother) {
+TEST_P(WriteTest, AColumnMayBeNamedLikeAFieldOfAnother) {
   Create({arrow::field("id", arrow::int32()), arrow::field("a", arrow::struct_({arrow::field("b", arrow::int64())})),
           arrow::field("a.b", arrow::int64())},
          {{"id"}});
@@ -77,7 +79,7 @@ TEST_F(WriteTest, AColumnMayBeNamedLikeAFieldOfAnother) {
   EXPECT_EQ(Scan().size(), 1);
 }
 
-TEST_F(WriteTest, LargeValuesThatBunchTogetherAreStillCutToTheBudget) {
+TEST_P(WriteTest, LargeValuesThatBunchTogetherAreStillCutToTheBudget) {
   CreateEvents(false);
   const test::BudgetOverride budget(8 << 20);
   const std::string large(200 << 10, 'x');
@@ -102,7 +104,7 @@ TEST_F(WriteTest, LargeValuesThatBunchTogetherAreStillCutToTheBudget) {
   expect_small_batches({.keys = KeyRange{}});
 }
 
-TEST_F(WriteTest, OneRowMayBeLargerThanTheBudget) {
+TEST_P(WriteTest, OneRowMayBeLargerThanTheBudget) {
   Create({arrow::field("id", arrow::int32()), arrow::field("parts", arrow::list(arrow::utf8()))}, {{"id"}});
   const test::BudgetOverride budget(1 << 20);
   const std::string part(1 << 20, 'x');
@@ -112,7 +114,7 @@ TEST_F(WriteTest, OneRowMayBeLargerThanTheBudget) {
   EXPECT_EQ(DecodedBytes(*rows->column(1)->Slice(1)->chunk(0)), 4 + 2 * (4 + std::ssize(part)));
 }
 
-TEST_F(WriteTest, AnInsertIgnoresTombstonesAndFailsOnALiveKey) {
+TEST_P(WriteTest, AnInsertIgnoresTombstonesAndFailsOnALiveKey) {
   CreateEvents();
   Delete("id,ts", "[[1, 30]]");
   EXPECT_EQ(CountsOf(Must(Try(kInsert, "id,ts", "[[1, 5]]"))), "inserted 1");
@@ -122,7 +124,7 @@ TEST_F(WriteTest, AnInsertIgnoresTombstonesAndFailsOnALiveKey) {
   EXPECT_EQ(Scan(), Lines{"1,5,NULL,NULL"});
 }
 
-TEST_F(WriteTest, AnUpdateFailsOnAMissingKeyAndChangesNothing) {
+TEST_P(WriteTest, AnUpdateFailsOnAMissingKeyAndChangesNothing) {
   CreateEvents();
   Upsert("id,ts", "[[1, 1]]");
   const auto files = Files();
@@ -131,7 +133,7 @@ TEST_F(WriteTest, AnUpdateFailsOnAMissingKeyAndChangesNothing) {
   EXPECT_EQ(Scan(), Lines{"1,1,NULL,NULL"});
 }
 
-TEST_F(WriteTest, AnAbsentColumnKeepsItsValueAndNullClearsIt) {
+TEST_P(WriteTest, AnAbsentColumnKeepsItsValueAndNullClearsIt) {
   CreateEvents();
   Upsert(R"([[1, 1, "x", "y"]])");
   Upsert("id,ts,b", R"([[1, 2, "z"]])");
@@ -142,7 +144,7 @@ TEST_F(WriteTest, AnAbsentColumnKeepsItsValueAndNullClearsIt) {
   EXPECT_EQ(Scan(), Lines{"1,4,NULL,'only'"});
 }
 
-TEST_F(WriteTest, BatchingDoesNotLetAStalePartialUpdateIn) {
+TEST_P(WriteTest, BatchingDoesNotLetAStalePartialUpdateIn) {
   CreateEvents();
   Upsert(R"([[1, 50, "5", "a"], [2, 50, "5", "a"]])");
   Upsert("id,ts,a", R"([[1, 40, "8"]])");
@@ -152,7 +154,7 @@ TEST_F(WriteTest, BatchingDoesNotLetAStalePartialUpdateIn) {
   EXPECT_EQ(Scan(), (Lines{"1,60,'5','b'", "2,60,'5','b'"}));
 }
 
-TEST_F(WriteTest, AWriteWithoutTheOrderColumnChangesARowButCannotCreateOrReplaceOne) {
+TEST_P(WriteTest, AWriteWithoutTheOrderColumnChangesARowButCannotCreateOrReplaceOne) {
   CreateEvents();
   Upsert("id,ts", "[[1, 50]]");
   Upsert("id,a", R"([[1, "x"]])");
@@ -163,7 +165,7 @@ TEST_F(WriteTest, AWriteWithoutTheOrderColumnChangesARowButCannotCreateOrReplace
   EXPECT_EQ(Scan(), Lines{"1,50,'x',NULL"});
 }
 
-TEST_F(WriteTest, ANewRowNeedsItsNotNullColumns) {
+TEST_P(WriteTest, ANewRowNeedsItsNotNullColumns) {
   Create({arrow::field("id", arrow::int64()), arrow::field("name", arrow::utf8(), false),
           arrow::field("n", arrow::int32())},
          {{"id"}});
@@ -174,7 +176,7 @@ TEST_F(WriteTest, ANewRowNeedsItsNotNullColumns) {
   EXPECT_EQ(Scan(), Lines{"1,'kob',2"});
 }
 
-TEST_F(WriteTest, OneBatchCarriesUpsertsAndDeletes) {
+TEST_P(WriteTest, OneBatchCarriesUpsertsAndDeletes) {
   CreateEvents(false);
   Upsert(R"([[1, 1, "x", "y"], [2, 1, "x", "y"]])");
   EXPECT_EQ(Upsert("id,a,op", R"([[1, null, "d"], [1, "again", "c"], [2, null, "delete"], [3, null, "d"]])",
@@ -183,7 +185,7 @@ TEST_F(WriteTest, OneBatchCarriesUpsertsAndDeletes) {
   EXPECT_EQ(Scan(), Lines{"1,NULL,'again',NULL"});
 }
 
-TEST_F(WriteTest, BadInputNamesItsPlaceAndChangesNothing) {
+TEST_P(WriteTest, BadInputNamesItsPlaceAndChangesNothing) {
   CreateEvents();
   const auto files = Files();
   EXPECT_THAT(Try(kUpsert, "id,ts", "[[1, 1], [null, 1]]"), FailsWith(ErrorKind::kInvalidInput, "row 2"));
@@ -193,7 +195,7 @@ TEST_F(WriteTest, BadInputNamesItsPlaceAndChangesNothing) {
   EXPECT_EQ(Files(), files);
 }
 
-TEST_F(WriteTest, AKeyPastTheLimitIsRefused) {
+TEST_P(WriteTest, AKeyPastTheLimitIsRefused) {
   Create({arrow::field("id", arrow::utf8())}, {{"id"}});
   const std::string longest(16 << 10, 'k');
   Upsert("[[\"" + longest + "\"]]");
@@ -202,7 +204,7 @@ TEST_F(WriteTest, AKeyPastTheLimitIsRefused) {
               FailsWith(ErrorKind::kInvalidInput, "row 1: the key is longer"));
 }
 
-TEST_F(WriteTest, AWriteThatChangesNothingMakesNoVersion) {
+TEST_P(WriteTest, AWriteThatChangesNothingMakesNoVersion) {
   CreateEvents();
   Upsert("id,ts", "[[1, 5]]");
   Upsert("[]");
@@ -211,7 +213,7 @@ TEST_F(WriteTest, AWriteThatChangesNothingMakesNoVersion) {
   EXPECT_EQ(Version(), 1);
 }
 
-TEST_F(WriteTest, AReplayedBatchIsSkipped) {
+TEST_P(WriteTest, AReplayedBatchIsSkipped) {
   Create({arrow::field("id", arrow::int64())}, {{"id"}, "", {{"delta.checkpointInterval", "2"}}});
   const auto send = [&](int64_t batch, const std::string& rows) {
     return Upsert("", rows, {.mark = {{"job", batch}}});
@@ -232,7 +234,7 @@ TEST_F(WriteTest, AReplayedBatchIsSkipped) {
               FailsWith(ErrorKind::kInvalidInput, "reserved"));
 }
 
-TEST_F(WriteTest, ACancelledWriteLeavesNothing) {
+TEST_P(WriteTest, ACancelledWriteLeavesNothing) {
   CreateEvents();
   const auto files = Files();
   const WriteOptions options{.on_progress = [](const WriteProgress& progress) { return progress.rows_read == 0; }};

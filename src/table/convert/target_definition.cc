@@ -71,7 +71,7 @@ Result<std::shared_ptr<const TableDefinition>> DefineTarget(const TableDefinitio
                  Quote(source.schema->field(column)->name()));
   }
   ARROW_ASSIGN_OR_RAISE(const auto plain, DefineWithRules(*source.schema, options));
-  const auto table = std::make_shared<TableDefinition>(*plain);
+  auto table = std::make_shared<TableDefinition>(*plain);
   AddChecksOf(source, table->properties);
   table->rules =
       MakeRowRules(*table, {.checks = ChecksIn(table->properties), .generated = RuleTextsOf(source).generated});
