@@ -34,15 +34,20 @@ Result<TableFormat> ParseFormat(std::string_view name) {
 // Hudi's are in lower case.
 std::string SpellProperty(const std::string& name) { return delta::SpellProperty(name); }
 
+Result<std::shared_ptr<arrow::Field>> StoredField(TableFormat format, const std::shared_ptr<arrow::Field>& field) {
+  return format == TableFormat::kHudi ? hudi::AsHudiField(field) : field;
+}
+
 PropertyFate FateOfProperty(const std::string& name, const std::string& value, TableFormat to) {
   for (const char* own : {delta::kEnableVectors, delta::kMaxColumnId, hudi::kNameProperty, hudi::kTypeProperty}) {
     if (name == own) return PropertyFate::kSetAnew;
   }
+  if (name == hudi::kVersionProperty) return to == TableFormat::kHudi ? PropertyFate::kCarried : PropertyFate::kSetAnew;
   bool carried = true;
   if (FoldCase(name).starts_with("delta.")) {
     carried = to == TableFormat::kDelta && delta::CheckNewProperties({{name, value}}).ok();
   } else if (FoldCase(name).starts_with("hoodie.")) {
-    carried = to == TableFormat::kHudi && (name == hudi::kVersionProperty || name == "hoodie.cleaner.hours.retained");
+    carried = to == TableFormat::kHudi && name == "hoodie.cleaner.hours.retained";
   }
   return carried ? PropertyFate::kCarried : PropertyFate::kLeftBehind;
 }

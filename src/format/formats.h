@@ -34,11 +34,14 @@ std::string SpellProperty(const std::string& name);
 // For a table that is made in another folder than its own: a format that records a name then takes it from `folder`.
 void NameTable(std::string folder, CreateOptions& options);
 
+// A column as a new table of the format has it, which may be wider, or why it cannot.
+Result<std::shared_ptr<arrow::Field>> StoredField(TableFormat format, const std::shared_ptr<arrow::Field>& field);
+
 // What becomes of a table's property when a copy of it is made in the format `to`.
 enum class PropertyFate : uint8_t {
   kCarried,
   kLeftBehind,
-  kSetAnew,  // It records the table's mode, name or layout of files, which the copy has its own of.
+  kSetAnew,  // It records the table's mode, name, version or layout of files, which the copy has its own of.
 };
 PropertyFate FateOfProperty(const std::string& name, const std::string& value, TableFormat to);
 

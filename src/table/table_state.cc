@@ -35,8 +35,13 @@ Result<std::shared_ptr<TableState>> TableState::Create(std::shared_ptr<Storage> 
                                                        std::shared_ptr<const TableDefinition> definition,
                                                        const CreateOptions& options) {
   ARROW_ASSIGN_OR_RAISE(const std::optional<TableFormat> found, FindFormat(*storage));
-  if (found.value_or(options.format) != options.format)
-    return Error(ErrorKind::kAlreadyExists, "there is already a table at {}", storage->location());
+  if (found && found != options.format) {
+    if (!Is(MakeFormat(*found, storage)->Load().status(), ErrorKind::kNotFound))
+      return Error(ErrorKind::kAlreadyExists, "there is already a table at {}", storage->location());
+    // Its writer may yet commit, and one of the two tables would then hide the other.
+    return InvalidInput("a {} table has been begun at {}; choose that format, or remove its folder {}",
+                        TraitsOf(*found).name, storage->location(), TraitsOf(*found).log_folder);
+  }
   auto state = std::make_shared<TableState>(std::move(storage), options.format);
   if (options.mode)
     ARROW_RETURN_NOT_OK(state->format().WithMode(*definition, *options.mode, options.properties).Value(&definition));

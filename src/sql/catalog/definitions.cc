@@ -272,12 +272,19 @@ class Alter {
   std::string to_fill_;  // A new column that has a default.
 };
 
-}  // namespace
-
 arrow::FieldVector FieldsOf(const duckdb::CreateTableInfo& info) {
   arrow::FieldVector fields;
   for (const duckdb::ColumnDefinition& column : info.columns.Logical())
     fields.push_back(arrow::field(column.Name(), TypeOf(column.Name(), column.Type())));
+  return fields;
+}
+
+}  // namespace
+
+arrow::FieldVector StoredFieldsOf(ClientContext& context, const duckdb::CreateTableInfo& info) {
+  arrow::FieldVector fields = FieldsOf(info);
+  const TableFormat format = ReadDefinition(context, info, fields).format;
+  for (auto& field : fields) field = OrThrow(StoredField(format, field));
   return fields;
 }
 

@@ -16,8 +16,8 @@ namespace lechwe {
 
 class LakeCatalog;
 
-// Its columns, with their stored types.
-arrow::FieldVector FieldsOf(const duckdb::CreateTableInfo& info);
+// Its columns, with the types that the new table will give them.
+arrow::FieldVector StoredFieldsOf(duckdb::ClientContext& context, const duckdb::CreateTableInfo& info);
 
 // A table that no one else sees until it is published.
 struct NewTable {

@@ -175,7 +175,7 @@ Operator& LakeCatalog::PlanMergeInto(Context& context, Planner& planner, duckdb:
 
 Operator& LakeCatalog::PlanCreateTableAs(Context& context, Planner& planner, duckdb::LogicalCreateTable& op,
                                          Operator& plan) {
-  const arrow::Schema schema(FieldsOf(op.info->Base()));
+  const arrow::Schema schema(StoredFieldsOf(context, op.info->Base()));
   const auto creation = std::make_shared<Creation>(std::move(op.info), SqlColumns(context, schema));
   const auto target = std::make_shared<Target>(nullptr, &creation->columns, AllColumns(schema));
   target->begin = [this, creation](ClientContext& client, Target& begun) {

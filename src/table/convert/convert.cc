@@ -75,7 +75,8 @@ class Conversion {
     const Result<WriteReport> written = target.Insert(std::move(reader), {.commit = true, .on_progress = go_on});
     if (Is(written.status(), ErrorKind::kDuplicateKey)) {
       return Error(ErrorKind::kDuplicateKey,
-                   "some rows of {} share a key ({}); `adopt` with its option to remove duplicates leaves one of each",
+                   "some rows of {} share a key ({}); `adopt` can remove duplicates, and SQL's CREATE TABLE AS can "
+                   "copy them all under a wider key",
                    state_.storage().location(), written.status().message());
     }
     ARROW_RETURN_NOT_OK(written);
