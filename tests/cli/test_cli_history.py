@@ -59,7 +59,8 @@ def test_history_gives_times_that_as_of_takes(cli, changed):
 
 
 def test_scan_and_get_read_a_version(cli, changed):
-    assert (cli.rows("--version", 1), cli.rows("--view", "read-optimized")) == (FIRST, SECOND)
+    assert cli.rows("--version", 1) == FIRST
+    assert cli.rows("--view", "read-optimized") == (FIRST if cli.kind == ("hudi", "mor") else SECOND)
     assert cli("get", "t", 1, "--version", 1) == "id,ts,a,b\n1,1,x,y\n"
     assert "99" in cli("scan", "t", "--version", 99, code=1)
 

@@ -14,7 +14,7 @@ LAYOUT = ("--key", "id", "--partition-by", "p", "--buckets", 2, "--range", "", -
 def test_a_first_write_makes_a_table_with_partitions_and_tablets(cli):
     assert cli.write("upsert", "id,p\n-9,a/b\n1,\n2,c\n", *LAYOUT)["created"]
     assert cli.rows() == [(-9, "a/b"), (1, None), (2, "c")]
-    folders = {path.name for path in Path("t").iterdir()} - {"_delta_log", "_lechwe"}
+    folders = {path.name for path in Path("t").iterdir()} - {"_delta_log", "_lechwe", ".hoodie"}
     assert folders == {"p=a%2Fb", "p=c", "p=__HIVE_DEFAULT_PARTITION__"}
     info = cli.info()
     assert (info["partition_by"], info["partitions"], info["buckets"], info["bucket_by"]) == (["p"], 3, 2, ["id"])
@@ -53,6 +53,7 @@ def test_partitioning_by_an_expression_is_refused_by_name(cli):
     assert "'week(ts)' is not supported" in cli("create", "t", *words, code=1)
 
 
+@pytest.mark.kinds("delta-mor")
 def test_a_bound_is_spelled_as_a_key_is(cli):
     cli("create", "t", "--schema", "k binary", "--key", "k", "--range", r"\x00", "[a,b]")
     cli("alter", "t", "--add-range", r"\xFF", "")

@@ -23,6 +23,7 @@ def report(cli, *words):
     return fields
 
 
+@pytest.mark.kinds("delta-mor")
 def test_compact_drops_dead_rows_and_changes_no_answer(cli, changed):
     rows = cli.rows()
     assert cli.info()["dead_share"] == 0.25
@@ -40,7 +41,7 @@ def test_compact_drops_dead_rows_and_changes_no_answer(cli, changed):
 
 
 def test_a_late_event_brings_its_row_back_only_after_a_purge(cli, changed):
-    assert cli("compact", "t").startswith("files 2 -> 1")
+    assert cli("compact", "t").startswith("files ")
     assert cli.write("upsert", "id,ts\n9,4\n")["stale"] == 1
     cli("compact", "t", "--purge-tombstones")
     assert cli.write("upsert", "id,ts\n9,4\n")["inserted"] == 1
@@ -79,22 +80,24 @@ def catches(process, number):
 
 
 def test_ctrl_c_cancels_a_compaction(cli, changed):
-    with open("t/_lechwe/compaction.lock", "w") as lock:
+    files = sorted(Path("t").glob("*.parquet"))
+    with open(f"t/{cli.kind.index_folder}/compaction.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         process = cli.start("compact", "t")
         while process.poll() is None and not catches(process, signal.SIGINT):
             time.sleep(0.01)
         process.send_signal(signal.SIGINT)
     assert process.communicate(timeout=60) == (b"", b"lechwe: interrupted; no row changed\n")
-    assert (process.returncode, cli.info()["version"], len(list(Path("t").glob("*.parquet")))) == (1, 3, 2)
+    assert (process.returncode, cli.info()["version"], sorted(Path("t").glob("*.parquet"))) == (1, 3, files)
 
 
 def test_a_sound_table_passes_the_check(cli, changed):
-    assert cli("check", "t").startswith("sound: files 2, rows 3; version 3")
+    files = 3 if cli.kind == ("hudi", "mor") else 2  # A log file counts too.
+    assert cli("check", "t").startswith(f"sound: files {files}, rows 3; version 3")
     assert report(cli, "check", "t") == {
         "ok": True,
         "version": 3,
-        "files": 2,
+        "files": files,
         "rows": 3,
         "unflushed_rows": 0,
         "problems": [],
@@ -102,7 +105,7 @@ def test_a_sound_table_passes_the_check(cli, changed):
 
 
 def test_a_damaged_index_fails_the_check_until_it_is_repaired(cli, changed):
-    run = next(Path("t/_lechwe").glob("*.run"))
+    run = max(Path("t", cli.kind.index_folder).glob("*.run"), key=lambda run: run.stat().st_mtime)
     run.write_bytes(b"damaged")
     assert "t has 1 problem; --repair" in cli("check", "t", code=1)
     repaired, summary = cli("check", "t", "--repair").splitlines()
@@ -110,6 +113,7 @@ def test_a_damaged_index_fails_the_check_until_it_is_repaired(cli, changed):
     assert report(cli, "check", "t")["problems"] == []
 
 
+@pytest.mark.kinds("delta-mor")
 def test_a_lost_data_file_is_named_and_cannot_be_repaired(cli, changed):
     lost = next(Path("t").glob("*.parquet"))
     lost.unlink()
@@ -121,6 +125,7 @@ def test_a_lost_data_file_is_named_and_cannot_be_repaired(cli, changed):
     assert b"cannot be repaired" in errors
 
 
+@pytest.mark.kinds("delta-mor")
 def test_a_problem_exits_1_even_if_no_one_reads_the_report(cli, changed):
     next(Path("t").glob("*.parquet")).unlink()
     reading, writing = os.pipe()

@@ -51,6 +51,7 @@ def test_one_bad_json_record_fails_the_batch(cli):
         ("a.jsonl", '{"id":3,"ts":1}\n{"id":4,"c":1}', "a.jsonl, line 2: the table has no column 'c'"),
     ],
 )
+@pytest.mark.kinds("delta-mor")
 def test_bad_input_is_named_by_its_place_and_changes_nothing(cli, orders, name, text, place):
     Path(name).write_text(text)
     before = sorted(Path("t").rglob("*"))
@@ -99,6 +100,7 @@ def test_many_files_make_one_commit_or_none(cli, orders):
 
 
 @pytest.mark.parametrize("writer", [pq.ParquetWriter, pa.ipc.new_file, pa.ipc.new_stream])
+@pytest.mark.kinds("delta-mor")
 def test_binary_formats_come_through_a_pipe(cli, writer):
     rows, sink = pa.table({"id": [1, 2], "v": ["a", None]}), io.BytesIO()
     with writer(sink, rows.schema) as out:
@@ -113,15 +115,16 @@ def test_a_first_write_creates_the_table_from_its_input(cli):
     assert cli.write("upsert", text, "--key", "code", "--op-column", "op", table="lake/t")["created"]
     assert [column["type"] for column in cli.info("lake/t")["columns"]] == ["string", "decimal(18,2)", "date"]
     assert cli("scan", "lake/t", "--from-key", "") == "code,price,day\n007,19.90,2024-03-01\n7,5.00,\n"
-    assert not [name for name in os.listdir("lake/t") if name.startswith(".")]
+    assert not [name for name in os.listdir("lake/t") if name.startswith(".new-")]
 
 
 @pytest.mark.parametrize("last", ["007,1", "0700000,1", "-1,007", "-1,1.5", "-1,text"])
+@pytest.mark.kinds("delta-mor")
 def test_the_last_row_of_a_long_file_has_a_say_in_the_types(cli, last):
     text = "id,n\n" + "".join(f"{i},1\n" for i in range(200_000)) + last
     assert cli.write("insert", text, "--key", "id", "--memory", 16)["inserted"] == 200_001
     assert cli("get", "t", last.split(",")[0]) == f"id,n\n{last}\n"
-    assert not [name for name in os.listdir("t") if name.startswith(".")]
+    assert not [name for name in os.listdir("t") if name.startswith(".new-")]
 
 
 def test_a_failed_first_write_leaves_nothing(cli):
@@ -146,6 +149,7 @@ def test_a_first_write_spares_what_the_folder_holds(cli):
         ("FILE://localhost{}/é", "é"),
     ],
 )
+@pytest.mark.kinds("delta-mor")
 def test_a_first_write_to_a_url_goes_where_reads_look(cli, url, folder):
     url = url.format(os.getcwd())
     assert cli.write("upsert", "id\n1\n", "--key", "id", table=url)["created"]
@@ -159,8 +163,12 @@ def test_a_failed_first_write_spares_a_link_to_a_missing_folder(cli):
 
 
 def test_a_first_write_succeeds_where_a_create_was_killed(cli):
-    os.makedirs("t/_delta_log")
-    Path("t/_delta_log/.00000000000000000000.json.1.tmp").write_text("{")
+    log, other = ("_delta_log", "hudi") if cli.kind.format == "delta" else (".hoodie", "delta")
+    os.makedirs(f"t/{log}")
+    Path(f"t/{log}/.first.1.tmp").write_text("{")
+    assert f"remove its folder {log}" in cli(
+        "insert", "t", "-", "--key", "id", "--format", other, stdin="id\n1\n", code=1
+    )
     cli("insert", "t", "-", "--key", "id", stdin="id\n1\n1\n", code=1)
     assert "no table" in cli("info", "t", code=1)
     assert cli.write("insert", "id\n1\n", "--key", "id")["created"]
@@ -190,11 +198,13 @@ def test_first_writes_at_the_same_time_all_succeed(cli):
         ["--key", "id", "--set", "lechwe.codec.a=zstd"],
     ],
 )
+@pytest.mark.kinds("delta-mor")
 def test_options_must_agree_with_a_table_that_exists(cli, orders, words):
     assert f"{words[-2]} disagrees" in cli("upsert", "t", "-", *words, stdin="id,ts\n3,1\n", code=1)
     assert cli.write("upsert", "id,ts\n3,1\n", "--key", "ID", "--order-by", "ts")["inserted"] == 1
 
 
+@pytest.mark.kinds("delta-mor")
 def test_create_takes_a_model_file_and_properties(cli):
     pq.write_table(pa.table({"id": pa.array([1], pa.uint8()), "v": ["a"]}), "a.parquet")
     cli("create", "t", "--like", "a.parquet", "--key", "id", "--set", "owner=a=b,[c]", "--format", "delta")
@@ -228,6 +238,7 @@ def test_a_write_that_finds_no_room_changes_nothing(cli, orders):
     assert cli.rows() == BOTH
 
 
+@pytest.mark.kinds("delta-mor")
 def test_long_work_shows_progress_on_a_terminal(cli, orders):
     ours, theirs = pty.openpty()
     with cli.start("upsert", "t", "-", stderr=theirs) as process:

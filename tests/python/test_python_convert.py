@@ -1,5 +1,6 @@
 """Converting tables, other engines' too."""
 
+import json
 import tarfile
 from pathlib import Path
 
@@ -32,6 +33,10 @@ def test_a_table_that_spark_wrote_becomes_a_delta_table_and_is_left_as_it_was(tm
         files.extractall(tmp_path / "source", filter="data")
     before = sorted((tmp_path / "source").rglob("*"))
     source = lechwe.open(next(tmp_path.glob("source/*/table")))
+    if "duplicate-keys" in json.loads(next(tmp_path.glob("source/*/case.json")).read_text())["features"]:
+        with pytest.raises(lechwe.DuplicateKeyError, match="share a key"):
+            source.convert(tmp_path / "delta", format="delta")
+        return
     source.convert(tmp_path / "delta", format="delta")
     copy = lechwe.open(tmp_path / "delta")
     assert (copy.info().key, copy.info().order_by) == (source.info().key, source.info().order_by)

@@ -141,6 +141,7 @@ def test_a_followed_feed_gives_each_version_as_it_comes_until_the_table_is_close
 
 
 @pytest.mark.parametrize("read", ["list(feed)", "feed.to_arrow()", "pyarrow.table(feed)"])
+@pytest.mark.kinds("delta-mor")
 def test_ctrl_c_stops_a_followed_feed(table, tmp_path, read):
     script = f"""
 import sys, lechwe, pyarrow
@@ -194,6 +195,7 @@ def test_a_dry_run_lists_what_a_vacuum_removes(table, tmp_path):
 @pytest.mark.parametrize(
     ("retain", "message"), [("1s", "force"), ("soon", "soon"), (7, "timedelta"), (dt.timedelta(-1), "length of time")]
 )
+@pytest.mark.kinds("delta-mor")
 def test_a_bad_retention_is_refused(table, retain, message):
     with pytest.raises(lechwe.InvalidInputError, match=message):
         table.vacuum(retain)

@@ -22,6 +22,7 @@ def test_info_describes_the_partitions_and_tablets(tmp_path):
 
 
 @pytest.mark.parametrize(("type", "bound"), [("binary", b"\x00\xff"), ("decimal(5,2)", Decimal("1.50")), ("int", -1)])
+@pytest.mark.kinds("delta-mor")
 def test_a_bound_is_given_as_a_key_is(tmp_path, type, bound):
     table = lechwe.create(tmp_path, f"k {type}", key="k", ranges=[(bound, None)])
     assert table.info().ranges == [(bound, None)]
@@ -39,6 +40,7 @@ def test_a_bound_is_given_as_a_key_is(tmp_path, type, bound):
         ({"ranges": [(1, 5), (4, 9)]}, "overlap"),
     ],
 )
+@pytest.mark.kinds("delta-mor")
 def test_a_bad_layout_is_refused_before_anything_is_made(tmp_path, option, message):
     with pytest.raises(lechwe.Error, match=message):
         lechwe.create(tmp_path / "t", SCHEMA, key="id", **option)

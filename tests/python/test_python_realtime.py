@@ -14,8 +14,6 @@ import pytest
 
 import lechwe
 
-pytestmark = pytest.mark.kinds("delta-mor", "hudi-mor", "hudi-cow")
-
 TYPES = [
     "boolean",
     "tinyint",
@@ -60,7 +58,8 @@ def test_one_dict_is_taken_or_refused_as_it_is_in_a_batch(tmp_path, column):
         )
 
 
-def test_threads_that_share_a_table_read_their_rows_back_at_once(tmp_path):
+@pytest.mark.kinds("delta-mor", "hudi-mor", "hudi-cow")
+def test_threads_that_share_a_table_read_their_rows_back_at_once(tmp_path, kind):
     table = lechwe.create(tmp_path, "id int, a int, b int", key="id")
 
     def write(thread):
@@ -72,7 +71,12 @@ def test_threads_that_share_a_table_read_their_rows_back_at_once(tmp_path):
     with ThreadPoolExecutor(8) as threads:
         list(threads.map(write, range(8)))
     table.close()
-    assert pl.read_delta(str(tmp_path)).sort("id").rows() == [(thread, 48, 49) for thread in range(8)]
+    flushed = (
+        pl.read_delta(str(tmp_path))
+        if kind.format == "delta"
+        else lechwe.open(tmp_path, version=lechwe.open(tmp_path).version).scan().to_polars()
+    )
+    assert flushed.sort("id").rows() == [(thread, 48, 49) for thread in range(8)]
 
 
 def test_a_program_that_never_closes_its_table_flushes_as_it_exits(tmp_path):

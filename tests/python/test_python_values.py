@@ -14,8 +14,6 @@ import pytest
 
 import lechwe
 
-pytestmark = pytest.mark.kinds("delta-mor", "hudi-mor", "hudi-cow")
-
 AN_UUID = UUID("123e4567-e89b-12d3-a456-426614174000")
 PLUS_TWO = timezone(timedelta(hours=2))
 
@@ -80,7 +78,12 @@ def test_every_form_of_rows_gives_the_same_table(create, form):
         ("map(int[], int)", [([1], 2)]),
     ],
 )
-def test_a_value_comes_back_as_it_went_in(create, column, value):
+@pytest.mark.kinds("delta-mor", "hudi-mor")
+def test_a_value_comes_back_as_it_went_in(create, kind, column, value):
+    if kind.format == "hudi" and column == "map(int[], int)":
+        with pytest.raises(lechwe.UnsupportedError, match="'v'"):
+            create(f"v {column}")
+        return
     table = create(f"v {column}")
     table.upsert([{"id": 1, "v": None}, {"id": 2, "v": value}])
     assert table.get(1) == {"id": 1, "v": None}
@@ -148,6 +151,7 @@ def test_a_value_that_does_not_fit_is_refused_by_row_and_column(create, form, co
     assert table.version == 0
 
 
+@pytest.mark.kinds("delta-mor", "hudi-mor", "hudi-cow")
 def test_a_name_missing_from_a_dict_keeps_its_value_and_none_clears_it(create):
     table = create("a int, b int")
     table.upsert([{"id": i, "a": 1, "b": 1} for i in (1, 2, 3)])
@@ -229,7 +233,12 @@ def test_what_is_not_rows_is_refused(create, rows):
         ("decimal(6,2)", [Decimal("12.00"), Decimal("1.2e1"), 12], [Decimal("12.001"), AN_UUID]),
     ],
 )
-def test_a_key_is_found_by_any_exact_spelling_and_a_wrong_one_is_refused(create, column, spellings, wrong):
+@pytest.mark.kinds("delta-mor", "hudi-mor")
+def test_a_key_is_found_by_any_exact_spelling_and_a_wrong_one_is_refused(create, kind, column, spellings, wrong):
+    if kind.format == "hudi" and column == "binary":
+        with pytest.raises(lechwe.UnsupportedError, match="'k'"):
+            create(f"k {column}", key="k")
+        return
     table = create(f"k {column}", key="k")
     table.upsert({"id": 1, "k": spellings[0]})
     assert [table.get(key)["id"] for key in spellings] == [1] * len(spellings)
@@ -238,6 +247,7 @@ def test_a_key_is_found_by_any_exact_spelling_and_a_wrong_one_is_refused(create,
             table.get(key)
 
 
+@pytest.mark.kinds("delta-mor", "hudi-mor", "hudi-cow")
 def test_a_composite_key_is_a_tuple(create):
     table = create("region string", key=["region", "id"])
     table.upsert([{"region": region, "id": i} for region in ("eu", "us") for i in (1, 2)])

@@ -94,6 +94,7 @@ def test_delete_by_a_condition_sees_unflushed_rows_and_can_be_sent_twice(table):
         (lambda t: t.overwrite([{"id": 1}, {"id": "x"}]), "row 2"),
     ],
 )
+@pytest.mark.kinds("delta-mor")
 def test_a_bad_call_changes_nothing(table, call, message):
     with pytest.raises(lechwe.InvalidInputError, match=message):
         call(table)

@@ -35,6 +35,7 @@ def run(script, *args):
     return done.stdout.strip()
 
 
+@pytest.mark.kinds("delta-mor")
 def test_dicts_need_no_other_library(tmp_path):
     script = """
         import sys, lechwe
@@ -53,6 +54,7 @@ def test_dicts_need_no_other_library(tmp_path):
         pl.Schema({"id": pl.Int64, "day": pl.Date}),
     ],
 )
+@pytest.mark.kinds("delta-mor")
 def test_a_table_reopens_as_it_was_created(tmp_path, schema):
     lechwe.create(tmp_path / "t", schema, key=["id"], order_by="day", properties={"lechwe.codec.day": "zstd"})
     table = lechwe.open(tmp_path / "t")
@@ -67,6 +69,7 @@ def test_a_table_reopens_as_it_was_created(tmp_path, schema):
     ("option", "error"),
     [({"format": "iceberg"}, lechwe.UnsupportedError), ({"mode": "fast"}, lechwe.InvalidInputError)],
 )
+@pytest.mark.kinds("delta-mor")
 def test_an_option_that_cannot_be_honoured_is_refused_by_name(tmp_path, option, error):
     with pytest.raises(error, match=next(iter(option))):
         lechwe.create(tmp_path / "t", "id int", key="id", **option)
@@ -124,6 +127,7 @@ def test_a_batch_number_is_applied_once(table):
         lambda keys: pd.DataFrame({"ID": keys, "other": 0}),
     ],
 )
+@pytest.mark.kinds("delta-mor")
 def test_get_many_gives_the_live_rows_in_the_order_asked(table, form):
     assert ids(table.get_many(form([4, 99, 2]))) == [4, 2]
 
@@ -197,6 +201,7 @@ def test_threads_share_a_table(table):
     assert table.info().rows == 45
 
 
+@pytest.mark.kinds("delta-mor")
 def test_ctrl_c_cancels_a_write(tmp_path):
     # The stream is endless and runs no Python code, so only the engine can notice the signal.
     script = """
@@ -215,6 +220,7 @@ def test_ctrl_c_cancels_a_write(tmp_path):
     assert run(script, tmp_path / "t") == "0 0"
 
 
+@pytest.mark.kinds("delta-mor")
 def test_the_memory_budget_can_be_set():
     before = lechwe.memory_budget()
     try:
@@ -264,6 +270,7 @@ def test_a_composite_key_may_be_a_list(tmp_path):
         (lambda t: t.scan(columns=[0]), "a name in columns must be a string"),
     ],
 )
+@pytest.mark.kinds("delta-mor")
 def test_an_argument_of_the_wrong_type_is_refused_by_name(table, call, message):
     with pytest.raises(lechwe.InvalidInputError, match=message):
         call(table)
@@ -274,6 +281,7 @@ def test_columns_may_come_from_a_data_frame(table):
 
 
 @pytest.mark.parametrize("imports", ["lechwe, pyarrow, duckdb, polars", "pyarrow, duckdb, polars, lechwe"])
+@pytest.mark.kinds("delta-mor")
 def test_the_order_of_imports_does_not_matter(tmp_path, imports):
     script = f"""
         import sys, {imports}

@@ -79,10 +79,14 @@ TEST_P(Query, SeesUnflushedRowsAndJoinsWithPlainFiles) {
 
 TEST_P(Query, CountsWithoutReadingData) {
   Sql("CREATE TABLE t WITH (key = id) AS SELECT i AS id FROM range(5000) r(i); DELETE FROM t WHERE id < 1000");
-  RemoveDataFiles();
+  if (kind_.is_delta()) RemoveDataFiles();
   connection_ = Connect();
+  Sql("FROM t LIMIT 0");  // Hudi has its counts of rows in the files' footers.
+  RemoveDataFiles();
   EXPECT_EQ(Sql("SELECT count(*) FROM t"), "4000");
-  EXPECT_THAT(Try("SELECT sum(id) FROM t").message(), HasSubstr(".parquet"));
+  if (kind_.is_delta()) {
+    EXPECT_THAT(Try("SELECT sum(id) FROM t").message(), HasSubstr(".parquet"));
+  }
 }
 
 TEST_P(Query, LooksKeysUpInTheIndex) {
@@ -146,6 +150,7 @@ TEST_P(Query, ReadsThePast) {
   EXPECT_EQ(Sql("SELECT sum(rows)::INT FROM files('t')"), "1");
 
   EXPECT_EQ(Sql("SELECT rows FROM restore('t', 1)"), "2");
+  if (!kind_.is_delta()) Must(Open("t")->DeleteTag("first"));  // It keeps the later logs of its files too.
   Sql("CALL compact('t')");
   EXPECT_THAT(Try("CALL vacuum('t', retain = INTERVAL 0 SECONDS)").message(), HasSubstr("force"));
   EXPECT_EQ(Sql("SELECT files > 0 FROM vacuum('t', retain = INTERVAL 0 SECONDS, force = true)"), "true");
@@ -174,7 +179,8 @@ TEST_P(Query, ReadsTheViewsByVersionTimeOrInstant) {
 TEST_P(Query, NamesADamagedFile) {
   Sql("CREATE TABLE t AS SELECT hash(i)::DOUBLE AS v FROM range(10000) r(i)");
   const std::string file = Sql("SELECT path FROM files('t')");
-  FlipByte(lake_ + "/t/" + file, 40000);
+  const std::string path = lake_ + "/t/" + file;
+  FlipByte(path, static_cast<int64_t>(std::filesystem::file_size(path)) - 40000);  // The column is the file's last.
   EXPECT_THAT(Try("SELECT sum(v) FROM t"), FailsWith(ErrorKind::kCorrupt, file));
 }
 

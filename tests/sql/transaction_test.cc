@@ -64,7 +64,7 @@ TEST_P(Transactions, AreNotFailedByFlushesAndCompactions) {
   for (const char* rows : {"id IN (5, 1000)", "id != 6"}) {
     Sql(fmt::format("BEGIN; UPDATE t SET n = n + 1 WHERE {}", rows));
     Other("UPDATE t SET n = n + 1 WHERE id = 6");
-    ASSERT_NE(Other("SELECT rows_copied FROM compact('t')"), "0");
+    ASSERT_TRUE(Other("SELECT rows_copied FROM compact('t')") != "0" || kind_.mode == Mode::kCopyOnWrite);
     Sql("COMMIT");
   }
   EXPECT_EQ(Sql("SELECT count(*), sum(n)::INT FROM t"), "1002|1005");

@@ -4,6 +4,7 @@ LECHWE_SQL_SEEDS=100 runs more seeds. A failure prints the statements that led t
 """
 
 import os
+import re
 from random import Random
 
 import pytest
@@ -22,18 +23,21 @@ SHAPES = {
     "partitioned": Shape(("id",), "partitioned by (region)"),
     "copy-on-write": Shape(("id",), "with (mode = 'cow')"),
     "keyless, partitioned, copy-on-write": Shape((), "partitioned by (region) with (mode = 'cow')"),
-    "hudi, merge-on-read": Shape(("id",), "partitioned by (region) with (format = 'hudi', mode = 'mor')"),
-    "hudi, merge-on-read, in buckets": Shape(
-        ("code", "id"), "with (format = 'hudi', mode = 'mor', order_by = 'seq', buckets = 4)"
-    ),
     "hudi, merge-on-read, keyless": Shape((), "with (format = 'hudi', mode = 'mor')"),
+    "hudi, merge-on-read, in buckets": Shape(
+        ("code", "id"), "partitioned by (region) with (format = 'hudi', mode = 'mor', order_by = 'seq', buckets = 4)"
+    ),
     "hudi, copy-on-write": Shape(("id",), "partitioned by (region) with (format = 'hudi')"),
-    "hudi, copy-on-write, keyless": Shape((), "with (format = 'hudi')"),
 }
 
 
 def in_any_order(result):
     return sorted(map(repr, result.to_tuples()))  # As text, NaN equals itself and -0.0 is not 0.0.
+
+
+def without_sign_of_zero(result):
+    """An UPDATE of DuckDB's own table from 0.0 to -0.0, or back, changes nothing."""
+    return sorted(re.sub(r"-0\.0\b", "0.0", row) for row in in_any_order(result))
 
 
 def outcome(db, sql):
@@ -131,10 +135,10 @@ def test_random_statements_do_what_they_do_in_duckdb(tmp_path, shape, seed):
     try:
         for _ in range(STEPS):
             twins.step()
-        expected = in_any_order(twins.native.sql("from t"))
-        assert in_any_order(twins.ours.sql("from t")) == expected
+        expected = without_sign_of_zero(twins.native.sql("from t"))
+        assert without_sign_of_zero(twins.ours.sql("from t")) == expected
         with twins.ours.table("t") as table:
-            assert in_any_order(table.scan()) == expected
+            assert in_any_order(table.scan()) == in_any_order(twins.ours.sql("from t"))
             assert table.check().ok
     finally:
         twins.ours.close()

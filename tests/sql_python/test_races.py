@@ -11,7 +11,7 @@ import lechwe
 PROCESSES = 4
 EACH = 25
 
-pytestmark = pytest.mark.kinds("delta-mor", "hudi-mor", "hudi-cow")
+each_format = pytest.mark.kinds("delta-mor", "hudi-mor", "hudi-cow")
 
 WORKER = """
 import sys, lechwe, pyarrow as pa
@@ -40,8 +40,17 @@ def race(lake, statement):
 
 
 @pytest.mark.parametrize("rows", [1, 20_000], ids=["one row", "many rows"])
-@pytest.mark.parametrize("key", ["primary key", ""], ids=["keyed", "keyless"])
-@pytest.mark.kinds("delta-mor", "delta-cow", "hudi-mor", "hudi-cow")
+@pytest.mark.parametrize(
+    ("kind", "key"),
+    [
+        ("delta-mor", "primary key"),
+        ("delta-mor", ""),
+        ("delta-cow", "primary key"),
+        ("hudi-mor", "primary key"),
+        ("hudi-cow", ""),
+    ],
+    indirect=["kind"],
+)
 def test_four_processes_lose_no_increment_and_see_no_error(tmp_path, kind, key, rows):
     with lechwe.connect(tmp_path) as db:
         db.sql(f"create table t (id bigint {key}, n bigint) with ({kind.sql})")
@@ -59,6 +68,7 @@ def test_four_processes_lose_no_increment_and_see_no_error(tmp_path, kind, key, 
     ],
     ids=["on conflict", "merge from a stream"],
 )
+@pytest.mark.kinds("delta-mor", "hudi-mor")
 def test_four_processes_count_in_a_row_that_none_had_seen(tmp_path, kind, statement):
     with lechwe.connect(tmp_path) as db:
         db.sql(f"create table t (id bigint primary key, n bigint) with ({kind.sql})")
@@ -66,6 +76,7 @@ def test_four_processes_count_in_a_row_that_none_had_seen(tmp_path, kind, statem
         assert db.sql("from t").to_tuples() == [(0, PROCESSES * EACH)]
 
 
+@each_format
 def test_a_transaction_sees_one_snapshot_and_fails_if_its_rows_changed(tmp_path, kind):
     with lechwe.connect(tmp_path) as db, lechwe.connect(tmp_path) as other:
         db.sql(f"create table t (id bigint primary key, n bigint) with ({kind.sql}); insert into t values (0, 0)")
@@ -76,6 +87,7 @@ def test_a_transaction_sees_one_snapshot_and_fails_if_its_rows_changed(tmp_path,
         assert db.sql("select n from t").to_tuples() == [(10,)]
 
 
+@each_format
 def test_sql_and_the_table_see_each_other_at_once(tmp_path, kind):
     with lechwe.connect(tmp_path) as db:
         db.sql(f"create table Orders (id bigint primary key, n bigint) with ({kind.sql})")

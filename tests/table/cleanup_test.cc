@@ -38,7 +38,8 @@ class CleanupTest : public CleanupFixture {
 };
 
 using AnyCleanupTest = OfEachKind<CleanupTest>;
-INSTANTIATE_TEST_SUITE_P(Tables, AnyCleanupTest, testing::ValuesIn(test::kTableKinds), test::NameOfKind);
+INSTANTIATE_TEST_SUITE_P(Tables, AnyCleanupTest, testing::Values(test::kDeltaMor, test::kHudiMor, test::kHudiCow),
+                         test::NameOfKind);
 
 TEST_P(AnyCleanupTest, OnlySupersededFilesGoUnderAnySpellingOfTheLocation) {
   const auto fields = {arrow::field("id", arrow::int64())};

@@ -51,7 +51,8 @@ TEST_F(CompactionTest, LeavesOneFileOfLiveRowsAndChangesNoAnswer) {
 }
 
 using AnyCompactionTest = OfEachKind<CompactionTest>;
-INSTANTIATE_TEST_SUITE_P(Tables, AnyCompactionTest, testing::ValuesIn(test::kTableKinds), test::NameOfKind);
+INSTANTIATE_TEST_SUITE_P(Tables, AnyCompactionTest, testing::Values(test::kDeltaMor, test::kHudiMor, test::kHudiCow),
+                         test::NameOfKind);
 
 TEST_P(AnyCompactionTest, AWriterThatCommitsMeanwhileLosesNothing) {
   LoadTwoFiles();

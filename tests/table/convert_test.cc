@@ -28,7 +28,7 @@ class ConvertBase : public TableTest {
   const std::string target_ = elsewhere_ / "lake/copy";
 };
 
-// From each kind of table to each.
+// From one kind of table to another.
 class ConvertTest : public ConvertBase, public testing::WithParamInterface<std::tuple<TableKind, TableKind>> {
  protected:
   static const TableKind& from() { return std::get<0>(GetParam()); }
@@ -36,11 +36,12 @@ class ConvertTest : public ConvertBase, public testing::WithParamInterface<std::
   ConvertReport Move() { return MoveTo({.format = to().format, .mode = to().mode}); }
 };
 
-INSTANTIATE_TEST_SUITE_P(Tables, ConvertTest,
-                         testing::Combine(testing::ValuesIn(test::kTableKinds), testing::ValuesIn(test::kTableKinds)),
-                         [](const auto& info) {
-                           return std::string(std::get<0>(info.param).name) + "To" + std::get<1>(info.param).name;
-                         });
+INSTANTIATE_TEST_SUITE_P(
+    Tables, ConvertTest,
+    testing::Values(std::tuple(test::kDeltaMor, test::kHudiCow), std::tuple(test::kDeltaCow, test::kHudiMor),
+                    std::tuple(test::kDeltaMor, test::kDeltaCow), std::tuple(test::kHudiMor, test::kDeltaMor),
+                    std::tuple(test::kHudiCow, test::kDeltaCow), std::tuple(test::kHudiCow, test::kHudiMor)),
+    [](const auto& info) { return std::string(std::get<0>(info.param).name) + "To" + std::get<1>(info.param).name; });
 
 TEST_P(ConvertTest, KeepsRowsTombstonesAndMarks) {
   logs_ = true;

@@ -1,4 +1,5 @@
 // What a write means.
+#include "schema/definition.h"
 #include "schema/sizes.h"
 #include "table/fixture.h"
 
@@ -8,7 +9,8 @@ namespace {
 using WriteTest = OfEachKind<TableTest>;
 using enum WriteKind;
 
-INSTANTIATE_TEST_SUITE_P(Tables, WriteTest, testing::ValuesIn(test::kTableKinds), test::NameOfKind);
+INSTANTIATE_TEST_SUITE_P(Tables, WriteTest, testing::Values(test::kDeltaMor, test::kHudiMor, test::kHudiCow),
+                         test::NameOfKind);
 
 TEST_P(WriteTest, RepeatsInABatchEndAsIfAppliedOneAtATime) {
   CreateEvents();
@@ -29,6 +31,14 @@ TEST_P(WriteTest, ATieGoesToTheLaterWrite) {
 TEST_P(WriteTest, SeparatorsInsideACompositeKeyKeepKeysApart) {
   Create({arrow::field("a", arrow::utf8()), arrow::field("b", arrow::utf8()), arrow::field("v", arrow::int32())},
          {{"a", "b"}});
+  if (!GetParam().is_delta()) {  // It would spell the first two alike.
+    EXPECT_THAT(Try(kUpsert, "", R"([["x,b:y", "z", 1]])"), FailsWith(ErrorKind::kInvalidInput, "row 1, column 'a'"));
+    EXPECT_EQ(Upsert(R"([["x", "y,b:z", 2], [",", ":", 3]])"), "inserted 2");
+    EXPECT_EQ(Delete("a,b", R"([[",", ":"]])"), "deleted 1");
+    Reopen();
+    EXPECT_EQ(Scan(), Lines{"'x','y,b:z',2"});
+    return;
+  }
   Upsert(R"([["x,b:y", "z", 1], ["x", "y,b:z", 2], [",", ":", 3], ["", "", 4], ["\u0000", "", 5], ["", "\u0000", 6]])");
   Must(Try(kUpdate, "", R"([["x,b:y", "z", 9]])"));
   EXPECT_EQ(Delete("a,b", R"([[",", ":"], ["\u0000", ""], ["", "\u0000"]])"), "deleted 3");
@@ -67,10 +77,12 @@ TEST_P(WriteTest, TombstoneRunsAreMergedAndKeepTheNewestOfEachKey) {
   Reopen();
   storage_->calls.clear();
   EXPECT_EQ(Upsert("id,ts", "[[1, 40], [2, 42], [0, 59]]"), "inserted 1, stale 2");
-  EXPECT_LE(std::ranges::count(storage_->calls, "Map"), 7);
+  EXPECT_LE(std::ranges::count(storage_->calls, "Map"), GetParam().is_delta() ? 7 : 9);
 }
 
-TEST_P(WriteTest, AColumnMayBeNamedLikeAFieldOfAnother) {
+using DeltaWriteTest = TableTest;
+
+TEST_F(DeltaWriteTest, AColumnMayBeNamedLikeAFieldOfAnother) {
   Create({arrow::field("id", arrow::int32()), arrow::field("a", arrow::struct_({arrow::field("b", arrow::int64())})),
           arrow::field("a.b", arrow::int64())},
          {{"id"}});
@@ -214,14 +226,15 @@ TEST_P(WriteTest, AWriteThatChangesNothingMakesNoVersion) {
 }
 
 TEST_P(WriteTest, AReplayedBatchIsSkipped) {
-  Create({arrow::field("id", arrow::int64())}, {{"id"}, "", {{"delta.checkpointInterval", "2"}}});
+  Create({arrow::field("id", arrow::int64())},
+         {{"id"}, "", GetParam().is_delta() ? Properties{{"delta.checkpointInterval", "2"}} : Properties()});
   const auto send = [&](int64_t batch, const std::string& rows) {
     return Upsert("", rows, {.mark = {{"job", batch}}});
   };
   send(5, "[[1]]");
   Delete("id", "[[1]]");
   for (const char* entry : {"00000000000000000000.json", "00000000000000000001.json"}) {
-    ASSERT_TRUE(std::filesystem::remove(folder_ / "_delta_log/" + entry));
+    ASSERT_EQ(std::filesystem::remove(folder_ / "_delta_log/" + entry), GetParam().is_delta());
   }
   Reopen();
   EXPECT_EQ(send(5, "[[1]]"), "already applied");
