@@ -12,7 +12,7 @@
 namespace lechwe {
 
 NewSegments::~NewSegments() {
-  syncs_.clear();
+  syncs_.Drain();
   if (may_be_committed_ && !state_.format().stages()) return;
   for (const std::string& path : paths_) Remove(path);
 }
@@ -32,18 +32,11 @@ std::string NewSegments::Name(const Place& place) {
 
 Result<std::shared_ptr<const SegmentFile>> NewSegments::Write(const std::string& path, const SegmentRows& rows,
                                                               bool foreign) {
-  constexpr size_t kMostSyncs = 32;  // Each holds its file open.
   if (in_memory_ || (!foreign && StaysInMemory(rows))) return WriteInMemory(path, base_->definition(), rows);
   ARROW_ASSIGN_OR_RAISE(std::shared_ptr<NewFile> out, state_.storage().Create(path));
   ARROW_ASSIGN_OR_RAISE(auto file, WriteSegment(*out, path, base_->definition(), rows));
   file->foreign = foreign;
-  std::unique_lock lock(mutex_);
-  syncs_.emplace_back([out = std::move(out)] { return out->Finish(); });
-  if (syncs_.size() <= kMostSyncs) return file;
-  const Background oldest = std::move(syncs_.front());
-  syncs_.pop_front();
-  lock.unlock();
-  ARROW_RETURN_NOT_OK(oldest.Wait());
+  ARROW_RETURN_NOT_OK(syncs_.Add(std::move(out)));
   return file;
 }
 
@@ -59,12 +52,6 @@ bool NewSegments::StaysInMemory(const SegmentRows& rows) {
 // A staged segment is seldom looked up in, and is indexed if it is.
 Status NewSegments::Index(const NewEntries& entries) const {
   return in_memory_ || state_.format().stages() ? Status::OK() : base_->index->Add(entries);
-}
-
-Status NewSegments::AwaitSyncs() {
-  for (const Background& sync : syncs_) ARROW_RETURN_NOT_OK(sync.Wait());
-  syncs_.clear();
-  return Status::OK();
 }
 
 Result<ViewPtr> NewSegments::TryCommit(const TableView& base, ChangeSet changes) {

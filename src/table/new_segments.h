@@ -2,7 +2,6 @@
 // For a format that stages, they are only its input, and always go.
 #pragma once
 
-#include <deque>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -12,6 +11,7 @@
 #include "base/error.h"
 #include "base/parallel.h"
 #include "segment/writer.h"
+#include "storage/sync_queue.h"
 #include "table/table_state.h"
 
 namespace lechwe {
@@ -42,7 +42,7 @@ class NewSegments {
   bool rehearses() const { return rehearses_; }
 
   // Syncs go on in the background until this is called.
-  Status AwaitSyncs();
+  Status AwaitSyncs() { return syncs_.Await(); }
 
   // Commits `changes` on `base`, less the added segments that have no live row. Null if another writer was first.
   Result<ViewPtr> TryCommit(const TableView& base, ChangeSet changes);
@@ -57,7 +57,7 @@ class NewSegments {
   int64_t started_millis_;
   std::mutex mutex_;
   std::vector<std::string> paths_;
-  std::deque<Background> syncs_;
+  SyncQueue syncs_;
   int64_t staged_bytes_ = 0;  // In memory.
   bool may_be_committed_ = false;
   bool rehearses_ = false;

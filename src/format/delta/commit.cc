@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/clock.h"
+#include "format/commits.h"
 #include "format/delta/domains.h"
 #include "format/delta/file_place.h"
 #include "format/delta/history.h"
@@ -315,11 +316,7 @@ class CommitPlanner {
       count("numRemovedFiles", files_removed_);
       return info;
     }
-    count("numTargetRowsInserted", changes.counts.inserted);
-    count("numTargetRowsUpdated", changes.counts.updated);
-    count("numTargetRowsDeleted", changes.counts.deleted);
-    count("numSourceRowsStale", changes.counts.stale);
-    count("numSourceRowsMissing", changes.counts.missing);
+    for (const auto& [name, value] : MetricsOf(changes.counts)) count(name, value);
     count("numTargetFilesAdded", files_added_);
     count("numTargetFilesRemoved", files_removed_);
     count("numTargetDeletionVectorsAdded", vectors_added_);

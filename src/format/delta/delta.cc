@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/parallel.h"
+#include "format/commits.h"
 #include "format/delta/checkpoint_policy.h"
 #include "format/delta/cleaner.h"
 #include "format/delta/commit.h"
@@ -76,7 +77,7 @@ class DeltaFormat final : public Format {
     // The first entry of an existing table may have been cleaned away.
     ARROW_ASSIGN_OR_RAISE(const LogListing listing, ListLog(*storage_, Version{0}));
     if (!listing.newest) {
-      ARROW_ASSIGN_OR_RAISE(const bool created, PutEntry(path, entry));
+      ARROW_ASSIGN_OR_RAISE(const bool created, PutCommit(*storage_, path, entry));
       if (created) return snapshot;
     }
     return Error(ErrorKind::kAlreadyExists, "there is already a table at {}", storage_->location());
@@ -217,7 +218,7 @@ class DeltaFormat final : public Format {
     // The data files, the vectors and the entry are synced side by side, and only then does the entry get its name.
     std::optional<Background> vectors;
     if (!plan.vectors.empty()) vectors.emplace([&] { return plan.vectors.Write(*storage_); });
-    Result<bool> won = PutEntry(base.next_entry, plan.entry, [&] {
+    Result<bool> won = PutCommit(*storage_, base.next_entry, plan.entry, [&] {
       ARROW_RETURN_NOT_OK(vectors ? vectors->Wait() : Status::OK());
       return changes.await_files();
     });
@@ -234,16 +235,6 @@ class DeltaFormat final : public Format {
     }
     ARROW_RETURN_NOT_OK(won);
     return SnapshotPtr();
-  }
-
-  // Finding another writer's entry settles an unknown outcome. Finding ours does not, as it may not be durable; nor
-  // does finding none, as it may yet appear.
-  Result<bool> PutEntry(const std::string& path, std::string_view entry, const Storage::Ready& ready = {}) const {
-    Result<bool> put = storage_->PutIfAbsent(path, entry, ready);
-    if (!Is(put.status(), ErrorKind::kOutcomeUnknown)) return put;
-    const auto stored = storage_->Read(path);
-    if (stored.ok() && std::string_view(**stored) != entry) return false;
-    return At("the commit may or may not be in the table", put.status());
   }
 
   // The table can be deleted between the check of the base and the put, which then starts a log with no beginning, or

@@ -1,16 +1,15 @@
 #include "format/delta/history.h"
 
 #include <arrow/buffer.h>
-#include <arrow/type.h>
 #include <simdjson.h>
 
 #include <algorithm>
 #include <functional>
 
+#include "format/commits.h"
 #include "format/delta/actions.h"
 #include "format/delta/log_folder.h"
 #include "format/delta/paths.h"
-#include "schema/value.h"
 
 namespace lechwe::delta {
 namespace {
@@ -54,12 +53,6 @@ Status VisitCommits(Storage& storage, const std::function<bool(CommitRecord)>& v
     if (!visit(*std::move(record))) break;
   }
   return Status::OK();
-}
-
-std::string DescribeTime(int64_t unix_millis) {
-  constexpr int64_t kEndOfYear9999 = 253'402'300'799'999;
-  return DescribeValue(std::clamp<int64_t>(unix_millis, 0, kEndOfYear9999) * 1000,
-                       arrow::timestamp(arrow::TimeUnit::MICRO, "UTC"));
 }
 
 }  // namespace

@@ -6,8 +6,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <deque>
-#include <mutex>
 #include <set>
 #include <tuple>
 #include <utility>
@@ -21,36 +19,13 @@
 #include "format/hudi/next_record.h"
 #include "format/hudi/pending.h"
 #include "index/index.h"
+#include "storage/sync_queue.h"
 
 namespace lechwe::hudi {
 namespace {
 
 // The addresses and columns of a base file take about this share of the budget at most.
 constexpr int64_t kLaneBytes = 256 << 20;
-constexpr size_t kMostSyncs = 32;  // Each holds its file open.
-
-// Finding another writer's record settles an unknown outcome. Finding ours does not, as it may not be durable.
-Result<bool> PutRecord(Storage& storage, const Record& record, const Storage::Ready& ready = {}) {
-  const std::string path = RecordPath(record.version);
-  const std::string bytes = EncodeRecord(record);
-  Result<bool> put = storage.PutIfAbsent(path, bytes, ready);
-  if (!Is(put.status(), ErrorKind::kOutcomeUnknown)) return put;
-  const auto stored = storage.Read(path);
-  if (stored.ok() && std::string_view(**stored) != bytes) return false;
-  return At("the commit may or may not be in the table", put.status());
-}
-
-// For a step that the commit needs first, and whose own outcome does not matter.
-Status BeforeCommit(const Status& status) {
-  return Is(status, ErrorKind::kOutcomeUnknown) ? Error(ErrorKind::kIo, "nothing was written: {}", status.message())
-                                                : status;
-}
-
-Status Unpublished(const Status& cause) {
-  if (cause.ok()) return cause;
-  return Error(ErrorKind::kOutcomeUnknown,
-               "the commit is in the table, but other engines may not see it before the next: {}", cause.message());
-}
 
 Status InProgress(const Storage& storage, const Instant& instant) {
   return Error(ErrorKind::kIo,
@@ -79,7 +54,7 @@ class Commit {
         prepared.ok() ? PutRecord(storage_, *record_, [&] { return BeforeCommit(CheckReady()); }) : prepared;
     if (Is(won.status(), ErrorKind::kOutcomeUnknown)) return won.status();
     if (!won.ValueOr(false)) {
-      syncs_.clear();
+      syncs_.Drain();
       if (!instant_.time.empty())
         std::ignore = RollBackOwn(storage_, config_, instant_.time, paths_);  // Or the next commit does.
       // The winner may have rolled this write back under it.
@@ -141,7 +116,7 @@ class Commit {
     ledger_.Extend(record_);
     if (changes_.operation == Operation::kErase) record_->state.counted_from = record_->through;
     ledger_.Count(*record_);
-    ARROW_RETURN_NOT_OK(AwaitSyncs());
+    ARROW_RETURN_NOT_OK(syncs_.Await());
     return LoadSnapshot(shared_storage_, ledger_, record_, &base_, adopting);
   }
 
@@ -268,13 +243,7 @@ class Commit {
       ARROW_ASSIGN_OR_RAISE(std::shared_ptr<NewFile> file, storage_.Create(paths_[i]));
       ARROW_ASSIGN_OR_RAISE(written[i],
                             WriteDataFile({context, layout.writes[i], instant_.time, schema, i, paths_[i]}, *file));
-      std::unique_lock lock(mutex_);
-      syncs_.emplace_back([file = std::move(file)] { return file->Finish(); });
-      if (syncs_.size() <= kMostSyncs) return Status::OK();
-      const Background oldest = std::move(syncs_.front());
-      syncs_.pop_front();
-      lock.unlock();
-      return oldest.Wait();
+      return syncs_.Add(std::move(file));
     };
     const auto lanes = std::clamp<size_t>(MemoryBudget() / kLaneBytes, 1, Cores());
     ARROW_RETURN_NOT_OK(ParallelFor(std::min(lanes, written.size()), [&](size_t) {
@@ -284,11 +253,6 @@ class Commit {
       return status;
     }));
     return written;
-  }
-
-  Status AwaitSyncs() {
-    for (const Background& sync : syncs_) ARROW_RETURN_NOT_OK(sync.Wait());
-    return Status::OK();
   }
 
   // Other engines take no part in the race for the record, so this is the last look at what they have done.
@@ -319,8 +283,7 @@ class Commit {
   std::shared_ptr<Record> record_;
   Instant instant_;                 // Has no time until one is claimed.
   std::vector<std::string> paths_;  // That it claims: one for each write, and then the pending instant's.
-  std::mutex mutex_;
-  std::deque<Background> syncs_;
+  SyncQueue syncs_;
   bool overtaken_ = false;
 };
 
@@ -338,55 +301,6 @@ Result<HudiSnapshotPtr> TryCommit(const std::shared_ptr<Storage>& storage, Recen
   }
   base.timeline_stamp = 0;  // So that Refresh looks closely.
   return nullptr;
-}
-
-Status CreateTable(Storage& storage, const TableDefinition& given) {
-  ARROW_ASSIGN_OR_RAISE(const TableDefinition table, PrepareNewTable(given, storage.location()));
-  Record record{.table_id = table.id, .millis = UnixMillis(), .operation = "CREATE TABLE"};
-  ARROW_RETURN_NOT_OK(WriteDefinition(table, nullptr, record.state));
-  record.state.flushed = table.log.enabled ? 0 : -1;
-  record.state.vacuumed_millis = record.millis;
-  ARROW_ASSIGN_OR_RAISE(const ConfigPtr config, ParseConfig(WriteNewConfig(table, record.state.schema)));
-  ARROW_ASSIGN_OR_RAISE(const Defined defined, ReadDefinition(*config, record, nullptr));
-  ARROW_RETURN_NOT_OK(defined.writable);
-
-  // An empty commit, in which every reader finds the schema.
-  const std::string time = NextInstant("", *config);
-  const Instant instant =
-      NameInstant(time, NextInstant(time, *config), config->merge_on_read ? kDeltaCommit : kCommit, config->layout);
-  ARROW_ASSIGN_OR_RAISE(
-      const std::string commit,
-      WriteCommitMetadata({.operation = "INSERT", .extra = {{"schema", record.state.schema}}}, false, config->layout));
-  AddInstantFiles(*config, instant, "", commit, commit, record);
-  record.publish.emplace_back(kConfigPath, config->text);
-  record.through = time;
-  record.action = instant.action;
-  record.state.counted_from = time;
-  record.state.counted = 1;
-  if (config->layout == Layout::kFlat) record.state.flat_through = time;
-
-  ARROW_RETURN_NOT_OK(FinishCreation(storage));
-  ARROW_ASSIGN_OR_RAISE(std::vector<std::string> names, storage.List(kMetaFolder, ""));
-  ARROW_ASSIGN_OR_RAISE(const std::vector<std::string> records, storage.List(kRecordFolder, ""));
-  names.insert(names.end(), records.begin(), records.end());
-  if (std::ranges::all_of(names, [](const std::string& name) { return name.starts_with('.'); })) {
-    ARROW_ASSIGN_OR_RAISE(const bool created, PutRecord(storage, record));
-    if (created) return Unpublished(Publish(storage, *config, record));
-  }
-  return Error(ErrorKind::kAlreadyExists, "there is already a table at {}", storage.location());
-}
-
-Result<bool> FinishCreation(Storage& storage) {
-  ARROW_ASSIGN_OR_RAISE(const bool configured, storage.Exists(kConfigPath));
-  ARROW_ASSIGN_OR_RAISE(const bool used, storage.Exists(RecordPath(Version{1})));
-  if (configured || used) return false;
-  const Result<RecordPtr> first = ReadRecord(storage, Version{0});
-  if (Is(first.status(), ErrorKind::kNotFound)) return false;
-  ARROW_RETURN_NOT_OK(first);
-  if ((*first)->publish.empty()) return false;
-  ARROW_ASSIGN_OR_RAISE(const ConfigPtr config, ParseConfig((*first)->publish.back().second));
-  ARROW_RETURN_NOT_OK(BeforeCommit(Publish(storage, *config, **first)));
-  return true;
 }
 
 }  // namespace lechwe::hudi

@@ -14,9 +14,4 @@ namespace lechwe::hudi {
 Result<HudiSnapshotPtr> TryCommit(const std::shared_ptr<Storage>& storage, RecentLedger& recent,
                                   const HudiSnapshot& base, const ChangeSet& changes, bool adopting);
 
-// Stores and publishes the first record of a new table.
-Status CreateTable(Storage& storage, const TableDefinition& given);
-// Publishes that record if a crash came between. False if there was nothing to do.
-Result<bool> FinishCreation(Storage& storage);
-
 }  // namespace lechwe::hudi

@@ -14,6 +14,7 @@
 #include "index/probe.h"
 #include "segment/constant.h"
 #include "segment/gather.h"
+#include "segment/live_bitmap.h"
 #include "segment/reader.h"
 #include "segment/writer.h"
 
@@ -133,7 +134,7 @@ class BaseFileWriter {
                             return segment.file->rows > 0;
                           });
     for (size_t k = 0; has_rows && k < slice_->segments.size(); ++k) {
-      ARROW_ASSIGN_OR_RAISE(const roaring::Roaring live, LiveRowsOf(slice_->segments[k]));
+      ARROW_ASSIGN_OR_RAISE(const roaring::Roaring live, LiveBitmap(slice_->segments[k]));
       chosen.push_back({slice_->segments[k].file, live - task_.write.kills[k], true});
       if (slice_->segments[k].file->foreign && !chosen.back().rows.isEmpty())
         foreign_ = std::max(foreign_, slice_->ages[k]);

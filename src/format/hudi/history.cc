@@ -1,20 +1,13 @@
 #include "format/hudi/history.h"
 
-#include <arrow/type.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "schema/value.h"
+#include "format/commits.h"
 
 namespace lechwe::hudi {
 namespace {
-
-std::string DescribeTime(int64_t unix_millis) {
-  constexpr int64_t kEndOfYear9999 = 253'402'300'799'999;
-  return DescribeValue(std::clamp<int64_t>(unix_millis, 0, kEndOfYear9999) * 1000,
-                       arrow::timestamp(arrow::TimeUnit::MICRO, "UTC"));
-}
 
 // `describe` gives the point in time of a record.
 Result<Version> FindLastOrExplain(const Ledger& ledger, const std::function<bool(const Record&)>& test,

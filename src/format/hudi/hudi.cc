@@ -8,6 +8,7 @@
 
 #include "format/hudi/cleaner.h"
 #include "format/hudi/commit.h"
+#include "format/hudi/create.h"
 #include "format/hudi/history.h"
 #include "format/hudi/next_record.h"
 #include "format/hudi/pending.h"

@@ -10,18 +10,6 @@
 
 namespace lechwe::hudi {
 
-roaring::Roaring LiveRowsOf(const Segment& segment, const roaring::Roaring& dead) {
-  roaring::Roaring live = dead;
-  live.flip(0, segment.file->rows);
-  return live;
-}
-
-Result<roaring::Roaring> LiveRowsOf(const Segment& segment) {
-  if (!segment.dead) return LiveRowsOf(segment, {});
-  ARROW_ASSIGN_OR_RAISE(const roaring::Roaring* dead, segment.dead->bitmap.Get());
-  return LiveRowsOf(segment, *dead);
-}
-
 void AppendAddresses(const roaring::Roaring& rows, uint32_t segment, Vec<RowAddress>& addresses) {
   Vec<uint32_t> numbers(rows.cardinality());
   rows.toUint32Array(numbers.data());

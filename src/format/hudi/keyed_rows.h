@@ -12,9 +12,6 @@
 
 namespace lechwe::hudi {
 
-roaring::Roaring LiveRowsOf(const Segment& segment, const roaring::Roaring& dead);
-Result<roaring::Roaring> LiveRowsOf(const Segment& segment);
-
 void AppendAddresses(const roaring::Roaring& rows, uint32_t segment, Vec<RowAddress>& addresses);
 
 // Encoded, with a flag for each row in which one of the columns is NULL. The flags are empty if none is.

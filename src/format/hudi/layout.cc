@@ -13,6 +13,7 @@
 #include "format/hudi/merge.h"
 #include "index/probe.h"
 #include "schema/names.h"
+#include "segment/live_bitmap.h"
 #include "segment/reader.h"
 
 namespace lechwe::hudi {
@@ -94,7 +95,7 @@ class Planner {
   Status NoteDeaths() {
     for (const auto& [segment, dead] : changes_.deaths) {
       const auto [slice, number] = base_.origins[segment];
-      ARROW_ASSIGN_OR_RAISE(roaring::Roaring kills, LiveRowsOf(base_.segments[segment]));
+      ARROW_ASSIGN_OR_RAISE(roaring::Roaring kills, LiveBitmap(base_.segments[segment]));
       ARROW_ASSIGN_OR_RAISE(const roaring::Roaring* after, dead->bitmap.Get());
       kills &= *after;
       if (kills.isEmpty()) continue;
@@ -154,7 +155,7 @@ class Planner {
     if (file->physical && !file->physical->schema->Equals(FileSchema(context_.table), /*check_metadata=*/true))
       return InvalidInput("the columns of table {} changed during the write; nothing was written",
                           context_.storage.location());
-    ARROW_ASSIGN_OR_RAISE(roaring::Roaring rows, LiveRowsOf(segment));
+    ARROW_ASSIGN_OR_RAISE(roaring::Roaring rows, LiveBitmap(segment));
     if (!rows.isEmpty())
       sources.push_back({std::move(file), std::move(rows), changes_.operation == Operation::kCompact});
     return Status::OK();
@@ -318,8 +319,8 @@ class Planner {
     Vec<RowAddress> killed;
     for (uint32_t k = 0; k < survivors.size(); ++k) {
       AppendAddresses(write.kills[k], k, killed);
-      ARROW_ASSIGN_OR_RAISE(const roaring::Roaring live, LiveRowsOf(survivors[k]));
-      survivors[k].dead = std::make_shared<DeadRows>(LiveRowsOf(survivors[k], live - write.kills[k]));
+      ARROW_ASSIGN_OR_RAISE(const roaring::Roaring* dead, DeadBitmap(survivors[k]));
+      survivors[k].dead = std::make_shared<DeadRows>(*dead | write.kills[k]);
       hidden.push_back({WithOnlyMetaColumns(*survivors[k].file)});
     }
     if (killed.empty()) return true;

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "format/commits.h"
+
 namespace lechwe::hudi {
 namespace {
 
@@ -32,9 +34,8 @@ void Describe(const CommitMetadata& commit, Record& record) {
       commit.operation != "COMPACT" && commit.operation != "CLUSTER" && commit.operation != "LOG_COMPACT";
   record.metrics = {{"numTargetFilesAdded", std::to_string(commit.files.size())}};
   if (!record.changes_rows) return;
-  record.metrics.insert({{"numTargetRowsInserted", std::to_string(total.inserts)},
-                         {"numTargetRowsUpdated", std::to_string(total.updates)},
-                         {"numTargetRowsDeleted", std::to_string(total.deletes)}});
+  for (const auto& [name, value] : MetricsOf({total.inserts, total.updates, total.deletes}))
+    record.metrics[name] = std::to_string(value);
 }
 
 }  // namespace

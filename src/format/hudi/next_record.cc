@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/clock.h"
+#include "format/commits.h"
 #include "format/hudi/merge.h"
 #include "schema/names.h"
 #include "segment/reader.h"
@@ -152,11 +153,7 @@ Result<std::shared_ptr<Record>> StartRecord(const Ledger& ledger, const HudiSnap
   if (changes.restored) {
     record->parameters["version"] = std::to_string(Number(changes.restored->version));
   } else {
-    record->metrics = {{"numTargetRowsInserted", std::to_string(changes.counts.inserted)},
-                       {"numTargetRowsUpdated", std::to_string(changes.counts.updated)},
-                       {"numTargetRowsDeleted", std::to_string(changes.counts.deleted)},
-                       {"numSourceRowsStale", std::to_string(changes.counts.stale)},
-                       {"numSourceRowsMissing", std::to_string(changes.counts.missing)}};
+    for (const auto& [name, value] : MetricsOf(changes.counts)) record->metrics[name] = std::to_string(value);
   }
 
   State& state = record->state = before.state;

@@ -9,6 +9,7 @@
 #include <tuple>
 
 #include "base/clock.h"
+#include "format/commits.h"
 #include "format/hudi/listing.h"
 #include "format/hudi/log_file.h"
 #include "format/hudi/slice.h"
@@ -110,6 +111,21 @@ Result<std::vector<std::string>> UndoLogs(const Ledger& ledger, const Listing& l
 }
 
 }  // namespace
+
+Result<bool> PutRecord(Storage& storage, const Record& record, const Storage::Ready& ready) {
+  return PutCommit(storage, RecordPath(record.version), EncodeRecord(record), ready);
+}
+
+Status BeforeCommit(const Status& status) {
+  return Is(status, ErrorKind::kOutcomeUnknown) ? Error(ErrorKind::kIo, "nothing was written: {}", status.message())
+                                                : status;
+}
+
+Status Unpublished(const Status& cause) {
+  if (cause.ok()) return cause;
+  return Error(ErrorKind::kOutcomeUnknown,
+               "the commit is in the table, but other engines may not see it before the next: {}", cause.message());
+}
 
 Result<bool> Claim(Storage& storage, const std::string& instant, Version version, std::span<const std::string> paths) {
   std::string text = std::to_string(Number(version)) + '\0';

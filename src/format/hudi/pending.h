@@ -13,6 +13,12 @@
 
 namespace lechwe::hudi {
 
+// As PutCommit.
+Result<bool> PutRecord(Storage& storage, const Record& record, const Storage::Ready& ready = {});
+// What a failure means for the commit: in a step that it needs first, and in publishing it.
+Status BeforeCommit(const Status& status);
+Status Unpublished(const Status& cause);
+
 // False if another writer has that time. Durable, so that the files can be rolled back whatever happens.
 Result<bool> Claim(Storage& storage, const std::string& instant, Version version, std::span<const std::string> paths);
 

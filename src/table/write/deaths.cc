@@ -30,16 +30,4 @@ void SetDead(Bitmaps dead, std::span<Segment> segments) {
   for (auto& [segment, rows] : dead) segments[segment].dead = std::make_shared<DeadRows>(std::move(rows));
 }
 
-Result<const roaring::Roaring*> DeadBitmap(const Segment& segment) {
-  static const auto* const none = new roaring::Roaring();  // Never destroyed: threads may be at work during an exit.
-  return segment.dead ? segment.dead->bitmap.Get() : none;
-}
-
-Result<roaring::Roaring> LiveBitmap(const Segment& segment) {
-  ARROW_ASSIGN_OR_RAISE(const roaring::Roaring* dead, DeadBitmap(segment));
-  roaring::Roaring live = *dead;
-  live.flip(0, segment.file->rows);
-  return live;
-}
-
 }  // namespace lechwe

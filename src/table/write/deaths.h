@@ -6,6 +6,7 @@
 #include <span>
 
 #include "base/error.h"
+#include "segment/live_bitmap.h"
 #include "segment/segment.h"
 #include "segment/stored_rows.h"
 
@@ -17,9 +18,5 @@ using Bitmaps = std::map<uint32_t, roaring::Roaring>;
 // For each segment that has one of the rows, all that are dead once they are.
 Result<Bitmaps> DeadAfter(std::span<const Segment> segments, std::span<const RowAddress> deaths);
 void SetDead(Bitmaps dead, std::span<Segment> segments);
-
-// Empty if every row is live.
-Result<const roaring::Roaring*> DeadBitmap(const Segment& segment);
-Result<roaring::Roaring> LiveBitmap(const Segment& segment);
 
 }  // namespace lechwe
