@@ -232,8 +232,8 @@ class RandomSql:
         position = self.random.randrange(len(self.free))
         column, name = self.free[position], next(self.names)
         kind = self.random.choice(["add", "drop", "rename", "widen", "default"])
-        if "hudi" in self.shape.options and (kind in ("drop", "rename") or column.type in ("smallint", "decimal(9,2)")):
-            kind = "add"  # Hudi keeps names and scales, and has made a smallint an int already.
+        if "hudi" in self.shape.options and (kind in ("drop", "rename") or (kind == "widen" and column.type != "int")):
+            kind = "add"  # Hudi keeps names, floats and scales, and has made a smallint an int already.
         if kind == "drop" and len(self.free) > 3:
             del self.free[position]
             return f"alter table t drop column {column.name}"
