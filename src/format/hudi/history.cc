@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "format/commits.h"
 
@@ -122,9 +123,8 @@ Result<TableFiles> ListTableFiles(const Ledger& ledger, const HudiSnapshot& snap
     if (timeline.Shows(time, through)) add_instant(instant);
   }
   for (const auto& [identity, instant] : timeline.others()) {
-    const auto is_own = [&](const Properties::value_type& savepoint) { return savepoint.second == instant.time; };
-    const bool is_tag =
-        snapshot.tags.contains(instant.time) || std::ranges::any_of(snapshot.record->state.savepoints, is_own);
+    const bool is_tag = snapshot.tags.contains(instant.time) ||
+                        std::ranges::count(std::views::values(snapshot.record->state.savepoints), instant.time) > 0;
     if (instant.completed() && (instant.action != kSavepoint || is_tag)) add_instant(instant);
   }
   ARROW_ASSIGN_OR_RAISE(Version version, ledger.Oldest());
