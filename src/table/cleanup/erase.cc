@@ -185,15 +185,26 @@ class Eraser {
     paths.reserve(garbage.size());
     for (const StoredFile& file : garbage) paths.push_back(file.path);
     report_.files_removed = std::ssize(paths) + std::ssize(log);
-    // A reader of an earlier version may have rebuilt these since the listing. Once the data has gone, it keeps none.
-    for (const StoredFile& file : garbage) {
-      if (rules_.committed.paths.contains(file.path)) paths.push_back(runs.PathOf(file.path));
-    }
     for (const std::string& folder : FoldersLeftEmpty(erased)) paths.push_back(NoFileIn(folder));
     ARROW_RETURN_NOT_OK(RemoveFlushedLog(erased, paths));
     ARROW_RETURN_NOT_OK(state_.storage().RemoveAll(paths));
+    ARROW_RETURN_NOT_OK(RemoveLateIndexFiles(runs));
     ARROW_RETURN_NOT_OK(CheckNoneRemains());
     return cleaner_->RemoveLog(log);
+  }
+
+  // The erase's own commit, or a reader of an earlier version, may have made some since the listing. Once the data has
+  // gone, no one keeps any.
+  Status RemoveLateIndexFiles(const RunFolder& runs) const {
+    std::unordered_set<std::string> needed;
+    for (const std::string& path : rules_.needed.paths) needed.insert({runs.PathOf(path), runs.RowsPathOf(path)});
+    ARROW_ASSIGN_OR_RAISE(const std::vector<std::string> names, state_.storage().List(runs.folder, ""));
+    std::vector<std::string> late;
+    for (const std::string& name : names) {
+      if ((name.ends_with(".run") || name.ends_with(".rows")) && !needed.contains(runs.folder + name))
+        late.push_back(runs.folder + name);
+    }
+    return state_.storage().RemoveAll(late);
   }
 
   // Before the log goes, so that the next run still knows of such a file.
