@@ -78,7 +78,7 @@ class HudiCleaner final : public Cleaner {
 
   Status NoteCommits(Version base, Version last, NamedFiles& files) override {
     ARROW_RETURN_NOT_OK(Reach(last));
-    ARROW_RETURN_NOT_OK(NoteManifests(After(base), last, files));
+    ARROW_RETURN_NOT_OK(NoteRecords(After(base), last, files, /*with_paths=*/false));
     ARROW_ASSIGN_OR_RAISE(const RecordPtr record, ledger_.At(base));
     ARROW_ASSIGN_OR_RAISE(const Instant* const through, LastCommitOf(*record));
     const Timeline& timeline = ledger_.timeline();
@@ -100,7 +100,8 @@ class HudiCleaner final : public Cleaner {
       if (instant == nullptr || instant->completed()) NoteFile(file, files);
     }
     ARROW_ASSIGN_OR_RAISE(const Version oldest, ledger_.Oldest());
-    return NoteManifests(std::max(first, oldest), last, files);
+    // The listing lacks those behind a link.
+    return NoteRecords(std::max(first, oldest), last, files, /*with_paths=*/true);
   }
 
   bool IsDataPlace(const Snapshot& /*snapshot*/, std::string_view path) const override {
@@ -120,7 +121,8 @@ class HudiCleaner final : public Cleaner {
     const Retention retention = RetentionOf(newest.definition->properties);
     ARROW_ASSIGN_OR_RAISE(const Version oldest, ledger_.Oldest());
     if (Number(newest.version) - Number(oldest) < retention.most_versions) return expired;
-    Version kept = std::min(horizon, Version{Number(newest.version) + 1 - retention.least_versions});
+    // The changes of the horizon's own version are its difference from the one before.
+    Version kept{std::min(Number(horizon) - 1, Number(newest.version) + 1 - retention.least_versions)};
     for (const auto& [name, version] : newest.tags) kept = std::min(kept, version);
     if (kept <= oldest) return expired;
     ARROW_ASSIGN_OR_RAISE(const RecordPtr record, ledger_.At(kept));
@@ -194,10 +196,12 @@ class HudiCleaner final : public Cleaner {
     return last;
   }
 
-  Status NoteManifests(Version first, Version last, NamedFiles& files) const {
+  Status NoteRecords(Version first, Version last, NamedFiles& files, bool with_paths) const {
     for (Version version = first; version <= last; version = After(version)) {
       ARROW_ASSIGN_OR_RAISE(const RecordPtr record, ledger_.At(version));
       files.manifests.insert(ManifestId{record->state.tombstones});
+      if (!with_paths) continue;
+      for (const auto& [path, bytes] : record->files) files.paths.insert(path);
     }
     return Status::OK();
   }
