@@ -16,6 +16,7 @@
 #include "schema/row_rules.h"
 #include "schema/settings.h"
 #include "schema/types.h"
+#include "segment/field_match.h"
 
 namespace lechwe::hudi {
 namespace {
@@ -245,8 +246,11 @@ Result<DefinitionPtr> RestoreDefinition(const DefinitionPtr& newest, const Table
   const auto goes_with_rows = [](const auto& property) {
     return IsCheckProperty(property.first) || property.first == kRangesProperty;
   };
-  Properties properties = RenameColumnsIn(
-      newest->properties, [&](const std::string& name) { return FindColumn(*past.schema, name).ok() ? name : ""; });
+  const std::vector<int> places = FindSameFields(FileSchema(*newest).fields(), FileSchema(past).fields());
+  Properties properties = RenameColumnsIn(newest->properties, [&](const std::string& name) {
+    const Result<int> column = FindColumn(*newest->schema, name);
+    return column.ok() && places[*column] >= 0 ? name : std::string();
+  });
   std::erase_if(properties, goes_with_rows);
   std::ranges::copy_if(past.properties, std::inserter(properties, properties.end()), goes_with_rows);
   if (properties == newest->properties && past.physical->text == newest->physical->text &&
