@@ -160,7 +160,8 @@ class Compaction {
       const Segment now = position == positions.end() ? Segment{input.file, all} : newest.segments[position->second];
       if (position != positions.end()) changes.deaths.push_back({position->second, all});
       if (now.dead == input.dead) continue;
-      if (!output_index_ || newest.copy_on_write) return false;  // The copies cannot be found, or cannot be marked.
+      // The copies cannot be found, or cannot be marked.
+      if (!output_index_ || (newest.copy_on_write && !state_.format().stages())) return false;
       ARROW_ASSIGN_OR_RAISE(const roaring::Roaring* before, DeadBitmap(input));
       ARROW_ASSIGN_OR_RAISE(const roaring::Roaring* after, DeadBitmap(now));
       if (!before->isSubset(*after)) return false;  // Another engine restored an old version.
