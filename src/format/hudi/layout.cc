@@ -72,6 +72,7 @@ class Planner {
     for (const size_t i : changes_.returning) ARROW_RETURN_NOT_OK(AddSource(changes_.restored->segments[i], sources));
     for (const Segment& segment : changes_.added) ARROW_RETURN_NOT_OK(AddSource(segment, sources));
     for (ChosenRows& source : sources) ARROW_RETURN_NOT_OK(Distribute(std::move(source)));
+    NameNewGroups();
     for (uint32_t i = 0; i < writes_.size(); ++i) {
       if (dropped_[i]) {
         layout_.replaced.push_back(base_.slices[i]);
@@ -173,8 +174,16 @@ class Planner {
       WriteTo(i).added.push_back(std::move(source));
       return Status::OK();
     }
-    layout_.writes.push_back({.group = {partition, Uuid::Random().ToString() + "-0"}, .added = {std::move(source)}});
+    layout_.writes.push_back({.group = {partition}, .added = {std::move(source)}});
     return Status::OK();
+  }
+
+  // The files of one commit are read in the order of their ids, which is then that of their rows.
+  void NameNewGroups() {
+    std::vector<std::string> ids(layout_.writes.size());
+    std::ranges::generate(ids, [] { return Uuid::Random().ToString() + "-0"; });
+    std::ranges::sort(ids);
+    for (size_t i = 0; i < ids.size(); ++i) layout_.writes[i].group.file_id = std::move(ids[i]);
   }
 
   // Moves the rows whose keys the groups have out of `source`.
