@@ -105,7 +105,9 @@ class Commit {
       index = MakeIndex(shared_storage_, kIndexFolder, defined.table);
     const CommitContext context{storage_, config_, table, spelling, index.get()};
     const HudiSnapshotPtr reshaped = same_columns ? nullptr : Reshape(defined.table);
-    ARROW_ASSIGN_OR_RAISE(const CommitLayout layout, PlanLayout(context, reshaped ? *reshaped : base_, changes_));
+    const Result<CommitLayout> planned = PlanLayout(context, reshaped ? *reshaped : base_, changes_);
+    if (!planned.ok()) return changes_.await_files() & planned.status();  // An added file goes if its sync fails.
+    const CommitLayout& layout = *planned;
     if (!layout.writes.empty() || !layout.replaced.empty() || !same_columns || changes_.operation == Operation::kErase)
       ARROW_RETURN_NOT_OK(WriteInstant(context, layout));
     record_->changes_rows &= !record_->action.empty();
