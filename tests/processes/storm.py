@@ -40,10 +40,12 @@ FIRST_ROWS = {key: BLANK | {"id": key, "count": 0} for key in [*COUNTERS, *SHARE
 HANG_SECONDS = 60
 
 
-def create(folder):
+def create(folder, **kind):
     columns = ", ".join(f"{name} bigint" for name in ["id", *BLANK])
     properties = {"lechwe.flushInterval": "50ms"}
-    with lechwe.create(folder, columns, key="id", order_by="ts", partition_by="part", properties=properties) as table:
+    with lechwe.create(
+        folder, columns, key="id", order_by="ts", partition_by="part", properties=properties, **kind
+    ) as table:
         table.insert(FIRST_ROWS.values())
 
 

@@ -4,7 +4,9 @@ import subprocess
 import sys
 
 import polars as pl
+import pytest
 import storm
+from hudi import HudiTableBuilder
 
 import lechwe
 
@@ -12,9 +14,16 @@ import lechwe
 SEED = int(os.environ.get("LECHWE_SEED", "1"))
 
 
-def test_200_kills_among_writers_a_compactor_and_a_reader_lose_and_double_nothing(tmp_path):
-    storm.create(tmp_path)
-    command = [sys.executable, storm.__file__, tmp_path, str(SEED), "200"]
+def read_by_peer(folder, format):
+    if format == "delta":
+        return pl.read_delta(str(folder))
+    return pl.from_arrow(HudiTableBuilder.from_base_uri(str(folder)).build().read())
+
+
+@pytest.mark.parametrize(("format", "mode", "kills"), [("delta", "mor", 200), ("hudi", "mor", 60), ("hudi", "cow", 60)])
+def test_kills_among_writers_a_compactor_and_a_reader_lose_and_double_nothing(tmp_path, format, mode, kills):
+    storm.create(tmp_path, format=format, mode=mode)
+    command = [sys.executable, storm.__file__, tmp_path, str(SEED), str(kills)]
     done = subprocess.run(command, capture_output=True, text=True, timeout=600)
     assert (done.returncode, done.stderr) == (0, ""), f"LECHWE_SEED={SEED}\n{done.stderr}"
 
@@ -30,7 +39,6 @@ def test_200_kills_among_writers_a_compactor_and_a_reader_lose_and_double_nothin
         assert table.info().writers[f"w{writer}"] == numbered[-1]
 
     table.flush()
-    assert pl.read_delta(str(tmp_path)).sort("id").to_dicts() == expected
+    assert read_by_peer(tmp_path, format).select(*expected[0]).sort("id").to_dicts() == expected
     assert table.check().problems == []
-    entries = (tmp_path / "_delta_log").glob("*.json")
-    assert any('"operation":"OPTIMIZE"' in entry.read_text() for entry in entries), "no compaction was committed"
+    assert {"OPTIMIZE", "CLUSTER"} & {entry.operation for entry in table.history()}, "no compaction was committed"

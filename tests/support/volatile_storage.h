@@ -54,7 +54,7 @@ class VolatileStorage final : public Storage {
           state.bytes = Tear(state.bytes->ToString(), random);
         }
       }
-      storage->disk_[path] = {{state.bytes}};
+      if (state.bytes) storage->disk_[path] = {{state.bytes}};
     }
     return storage;
   }
@@ -79,7 +79,12 @@ class VolatileStorage final : public Storage {
   }
 
   Result<std::shared_ptr<arrow::Buffer>> Map(const std::string& path) override { return Read(path); }
-  Result<bool> Exists(const std::string& path) override { return Read(path).ok(); }
+  Result<bool> Exists(const std::string& path) override {
+    const std::scoped_lock lock(mutex_);
+    const auto is_file = [](const auto& entry) { return entry.second.back().bytes != nullptr; };
+    // What is in a folder sorts before its name and the character after '/'.
+    return Visible(path) || std::any_of(disk_.lower_bound(path + '/'), disk_.lower_bound(path + '0'), is_file);
+  }
 
   Result<std::vector<std::string>> List(const std::string& folder, const std::string& after) override {
     const std::string prefix = folder.empty() || folder.ends_with('/') ? folder : folder + "/";
@@ -329,6 +334,7 @@ class VolatileStorage final : public Storage {
 
   void MakeDurable(const std::string& call, const std::string& path) {
     disk_[path] = {{Visible(path)}};
+    if (!Visible(path)) disk_.erase(path);
     if (after_change) after_change(call + " of " + path, disk_);
   }
 

@@ -43,6 +43,7 @@ class WatchedStorage final : public Storage {
     ARROW_RETURN_NOT_OK(Note("ListAll", ""));
     return real->ListAll();
   }
+  std::optional<uint64_t> Stamp(const std::string& folder) override { return real->Stamp(folder); }
   Status RemoveAll(std::span<const std::string> paths) override {
     for (const std::string& path : paths) {
       ARROW_RETURN_NOT_OK(Note("Remove", path));

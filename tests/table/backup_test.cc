@@ -12,9 +12,9 @@ namespace {
 
 using testing::IsEmpty;
 
-class BackupTest : public TableTest {
+class BackupFixture : public TableTest {
  protected:
-  // Versions 1 to 7, with two checkpoints, partitions, dead rows, a compaction, tombstones and a writer's mark.
+  // Seven steps, with two checkpoints, partitions, dead rows, a compaction, tombstones and a writer's mark.
   void LoadHistory() {
     Create({arrow::field("id", arrow::int64()), arrow::field("ts", arrow::int64()), arrow::field("a", arrow::utf8())},
            {.key = {"id"},
@@ -60,10 +60,14 @@ class BackupTest : public TableTest {
   const std::string target_ = elsewhere_ / "copy";
 };
 
-TEST_F(BackupTest, TheCopyHasTheRowsTombstonesMarksIndexAndHistory) {
+using DeltaBackupTest = BackupFixture;
+using BackupTest = OfEachKind<BackupFixture>;
+INSTANTIATE_TEST_SUITE_P(, BackupTest, test::DeltaAndHudi(), test::NameOfKind);
+
+TEST_P(BackupTest, TheCopyHasTheRowsTombstonesMarksIndexAndHistory) {
   LoadHistory();
   const BackupReport report = Must(table_->Backup(target_));
-  EXPECT_EQ(report.version, 7);
+  EXPECT_EQ(report.version, Version());
   int64_t files = 0;
   uintmax_t bytes = 0;
   for (const auto& entry : std::filesystem::recursive_directory_iterator(target_)) {
@@ -84,7 +88,7 @@ TEST_F(BackupTest, TheCopyHasTheRowsTombstonesMarksIndexAndHistory) {
   EXPECT_EQ(Upsert("", R"([[9, 1, "x"]])", {.mark = WriterMark{"feed", 7}}), "already applied");
 }
 
-TEST_F(BackupTest, RowsThatWaitInTheLogAreInTheCopyAndItsOwnLogWorks) {
+TEST_P(BackupTest, RowsThatWaitInTheLogAreInTheCopyAndItsOwnLogWorks) {
   CreateLogged();
   EXPECT_EQ(Must(Try(WriteKind::kUpsert, "", "[[1, 1]]")).version, std::nullopt);
   Must(OtherHandle()->Backup(target_));
@@ -93,7 +97,7 @@ TEST_F(BackupTest, RowsThatWaitInTheLogAreInTheCopyAndItsOwnLogWorks) {
   EXPECT_EQ(Scan(), Lines{"1,1"});
 }
 
-TEST_F(BackupTest, ItFailsIfRowsWaitInALogThatCannotBeFlushed) {
+TEST_P(BackupTest, ItFailsIfRowsWaitInALogThatCannotBeFlushed) {
   CreateLogged();
   Upsert("[[1, 1]]");
   storage_->Watch([](const std::string& call, const std::string&) {
@@ -103,7 +107,7 @@ TEST_F(BackupTest, ItFailsIfRowsWaitInALogThatCannotBeFlushed) {
   EXPECT_FALSE(std::filesystem::exists(target_));
 }
 
-TEST_F(BackupTest, ATableThatCannotBeWrittenToIsCopiedIfNothingWaits) {
+TEST_P(BackupTest, ATableThatCannotBeWrittenToIsCopiedIfNothingWaits) {
   LoadHistory();
   storage_->Watch([](const std::string& call, const std::string&) {
     const bool writes = call == "Create" || call == "Lock" || call == "Replace" || call == "PutIfAbsent";
@@ -113,7 +117,7 @@ TEST_F(BackupTest, ATableThatCannotBeWrittenToIsCopiedIfNothingWaits) {
   EXPECT_EQ(Sorted(LinesOf(Copy()->Scan())), Scan());
 }
 
-TEST_F(BackupTest, HistoryThatHasBeenCleanedAwayIsLeftOut) {
+TEST_F(DeltaBackupTest, HistoryThatHasBeenCleanedAwayIsLeftOut) {
   LoadHistory();
   std::set<std::string> live;
   const ViewPtr view = Must(TableState::Open(storage_))->Known();
@@ -128,22 +132,27 @@ TEST_F(BackupTest, HistoryThatHasBeenCleanedAwayIsLeftOut) {
   ExpectSound(*Copy());
 }
 
-TEST_F(BackupTest, ItFailsIfAFileOfTheNewestVersionIsMissingOrCutOff) {
+TEST_P(BackupTest, ItFailsIfAFileOfTheNewestVersionIsMissingOrCutOff) {
   CreateEvents();
   Upsert("id,ts", "[[1, 1], [2, 1]]", {.commit = true});
   Must(Try(WriteKind::kDelete, "id,ts", "[[2, 30]]", {.commit = true}));
-  for (const std::string ending : {".parquet", ".bin", ".tombstones", ".manifest"}) {
-    const std::string path = *Files(ending).begin();
+  const auto state = Must(TableState::Open(storage_));
+  Lines needed = Must(state->format().RowFiles(*state->Known()->snapshot));
+  for (std::string& path : needed) path = folder_ / path;
+  needed.insert(needed.end(), {*Files(".tombstones").begin(), *Files(".manifest").begin()});
+  for (const std::string& path : needed) {
+    const std::string ending = std::filesystem::path(path).extension();
     std::filesystem::rename(path, elsewhere_ / "aside");
     EXPECT_THAT(table_->Backup(target_ + ending), FailsWith(ErrorKind::kCorrupt, ending + " is missing"));
     EXPECT_FALSE(Table::Open(target_ + ending).ok());
     std::filesystem::rename(elsewhere_ / "aside", path);
   }
-  std::filesystem::resize_file(*Files(".parquet").begin(), 10);
+  std::filesystem::resize_file(
+      *std::ranges::find_if(needed, [](const auto& path) { return path.ends_with(".parquet"); }), 10);
   EXPECT_THAT(table_->Backup(target_), FailsWith(ErrorKind::kCorrupt, "has 10 bytes"));
 }
 
-TEST_F(BackupTest, TheTargetMustBeEmptyAndOutsideTheTable) {
+TEST_P(BackupTest, TheTargetMustBeEmptyAndOutsideTheTable) {
   CreateEvents();
   std::filesystem::create_directory_symlink(folder_.path(), elsewhere_ / "link");
   for (const std::string& inside : {folder_.path(), folder_ / "", folder_ / "a/b", elsewhere_ / "link/a"})
@@ -154,11 +163,12 @@ TEST_F(BackupTest, TheTargetMustBeEmptyAndOutsideTheTable) {
   EXPECT_THAT(LinesOf(Copy()->Scan()), IsEmpty());
 }
 
-TEST_F(BackupTest, AfterAPowerCutAtAnyPointTheCopyIsWholeOrDoesNotOpen) {
+TEST_P(BackupTest, AfterAPowerCutAtAnyPointTheCopyIsWholeOrDoesNotOpen) {
   LoadHistory();
   const Lines rows = Scan();
   for (const bool from_checkpoint : {false, true}) {
-    if (from_checkpoint) std::filesystem::remove(folder_ / fmt::format("_delta_log/{:020}.json", 1));
+    if (from_checkpoint && IsDelta()) std::filesystem::remove(folder_ / CommitPath(1));
+    if (from_checkpoint && !IsDelta()) Must(table_->Vacuum({.retain = std::chrono::milliseconds(0), .force = true}));
     const auto disk = std::make_shared<test::VolatileStorage>();
     test::WatchedStorage target(disk);
     std::vector<test::VolatileStorage::Disk> moments;
@@ -182,7 +192,7 @@ TEST_F(BackupTest, AfterAPowerCutAtAnyPointTheCopyIsWholeOrDoesNotOpen) {
   }
 }
 
-TEST_F(BackupTest, WritersGoOnWhileItCopies) {
+TEST_P(BackupTest, WritersGoOnWhileItCopies) {
   LoadHistory();
   const Lines rows = Scan();
   test::WatchedStorage target(Must(OpenStorage(target_)));

@@ -16,20 +16,21 @@ using testing::IsEmpty;
 using testing::SizeIs;
 using enum SchemaChange::Kind;
 
-// With true, commits write change data files, and the feed is read from those.
-class ChangesTest : public TableTest, public testing::WithParamInterface<bool> {
+// Its commits write change data files, and the feed is read from those.
+constexpr test::TableKind kChangeFiles{"DeltaChangeFiles", TableFormat::kDelta, Mode::kMergeOnRead};
+
+class ChangesTest : public OfEachKind<TableTest> {
  protected:
+  static bool HasChangeFiles() { return std::string_view(GetParam().name) == kChangeFiles.name; }
+
   void CreateWith(const arrow::FieldVector& fields, CreateOptions options) {
     options.properties["lechwe.autoCompact"] = "false";
-    if (GetParam()) options.properties["delta.enableChangeDataFeed"] = "true";
+    if (HasChangeFiles()) options.properties["delta.enableChangeDataFeed"] = "true";
     Create(fields, options);
   }
   void CreatePairs(CreateOptions options = {{"id"}}) {
     CreateWith({arrow::field("id", arrow::int64()), arrow::field("v", arrow::utf8())}, std::move(options));
   }
-
-  // Only Delta has change data files.
-  static std::span<const test::TableKind> Kinds() { return std::span(test::kTableKinds).first(GetParam() ? 2 : 4); }
 
   // Each line ends with the type of change and the version.
   static Lines Untimed(const Result<std::shared_ptr<arrow::RecordBatchReader>>& feed) {
@@ -70,17 +71,23 @@ class ChangesTest : public TableTest, public testing::WithParamInterface<bool> {
   }
 };
 
-INSTANTIATE_TEST_SUITE_P(, ChangesTest, testing::Bool(),
-                         [](const auto& info) { return info.param ? "ChangeFiles" : "Difference"; });
+class DeltaChangesTest : public ChangesTest {};
+
+INSTANTIATE_TEST_SUITE_P(, ChangesTest, testing::Values(test::kDeltaMor, kChangeFiles, test::kHudiMor, test::kHudiCow),
+                         test::NameOfKind);
+INSTANTIATE_TEST_SUITE_P(, DeltaChangesTest, testing::Values(test::kDeltaMor, kChangeFiles), test::NameOfKind);
 
 TEST_P(ChangesTest, AnUpdateHasBothImagesAndRemovalsComeFirst) {
   CreatePairs();
   Upsert(R"([[1, "a"], [2, "b"], [3, "c"]])");
   Upsert("id,v,op", R"([[0, "new", "u"], [1, null, "u"], [2, null, "d"]])", {.op_column = "op"});
-  EXPECT_EQ(Untimed(table_->Changes({2})), (Lines{"1,'a','update_preimage',2", "2,'b','delete',2", "0,'new','insert',2",
-                                                  "1,NULL,'update_postimage',2"}));
+  Lines changes = Untimed(table_->Changes({2}));
+  ASSERT_THAT(changes, SizeIs(4));
+  std::sort(changes.begin() + 2, changes.end());  // Hudi has the new key in a file of its own.
+  EXPECT_EQ(changes, (Lines{"1,'a','update_preimage',2", "2,'b','delete',2", "0,'new','insert',2",
+                            "1,NULL,'update_postimage',2"}));
   EXPECT_EQ(Feed(0, 1), (Lines{"1,'a','insert',1", "2,'b','insert',1", "3,'c','insert',1"}));
-  EXPECT_EQ(ChangeFileCount(), GetParam() ? 1 : 0);
+  EXPECT_EQ(ChangeFileCount(), HasChangeFiles() ? 1 : 0);
 }
 
 TEST_P(ChangesTest, EachRowHasItsCommitsTime) {
@@ -93,9 +100,9 @@ TEST_P(ChangesTest, EachRowHasItsCommitsTime) {
 }
 
 TEST_P(ChangesTest, EveryRemovalIsInTheFeedInEitherMode) {
-  for (const test::TableKind& kind : Kinds()) {
+  for (const Mode mode : {Mode::kMergeOnRead, Mode::kCopyOnWrite}) {
     std::filesystem::remove_all(folder_.path());
-    CreatePairs(kind.Of({.key = {"id"}}));
+    CreatePairs({.key = {"id"}, .mode = mode});
     Upsert(R"([[1, "a"], [2, "b"], [3, "c"]])");
     Delete("id", "[[2]]");
     Must(table_->Compact());
@@ -114,7 +121,7 @@ TEST_P(ChangesTest, WithoutAKeyOnlyTheCountOfEachRowMatters) {
   EXPECT_EQ(Last(), (Lines{"1,'a','delete',2", "1,'a','delete',2", "2,'b','delete',2", "2,'c','insert',2"}));
 }
 
-TEST_P(ChangesTest, RowsHaveTheColumnsOfTheLastVersionAskedFor) {
+TEST_P(DeltaChangesTest, RowsHaveTheColumnsOfTheLastVersionAskedFor) {
   using Kind = SchemaChange::Kind;
   CreateWith({arrow::field("id", arrow::int64()), arrow::field("n", arrow::int32()), arrow::field("v", arrow::utf8())},
              {{"id"}});
@@ -144,7 +151,7 @@ TEST_P(ChangesTest, AFollowerStopsWhereTheColumnsChange) {
   EXPECT_THAT(feed->Next(), FailsWith(ErrorKind::kUnsupported, "version 1: the columns changed"));
 }
 
-TEST_P(ChangesTest, AVersionThatOnlyAddsRowsNeedsNoEarlierEntryOfTheLog) {
+TEST_P(DeltaChangesTest, AVersionThatOnlyAddsRowsNeedsNoEarlierEntryOfTheLog) {
   CreatePairs({{"id"}, "", {{"delta.checkpointInterval", "2"}}});
   Upsert(R"([[1, "a"]])");
   Upsert(R"([[2, "b"]])");
@@ -198,7 +205,7 @@ TEST_P(ChangesTest, ARowThatMovesToAnotherPartitionIsUpdated) {
   Upsert(R"([[1, "a/b", 7], [2, "a/b", 8]])");
   Upsert("id,p", R"([[1, null]])");
   EXPECT_EQ(Last(), (Lines{"1,'a/b',7,'update_preimage',2", "1,NULL,7,'update_postimage',2"}));
-  EXPECT_EQ(ChangeFileCount(), GetParam() ? 2 : 0);
+  EXPECT_EQ(ChangeFileCount(), HasChangeFiles() ? 2 : 0);
 }
 
 TEST_P(ChangesTest, TheRowsOfADroppedRangeAreDeleted) {
@@ -216,11 +223,12 @@ TEST_P(ChangesTest, ARestoreUndoesEachChange) {
   Delete("id", "[[2]]");
   Must(table_->Compact());
   Must(table_->Restore(1));
-  EXPECT_EQ(Last(),
-            (Lines{"1,'a','update_postimage',5", "1,'z','update_preimage',5", "2,'b','insert',5", "4,'d','delete',5"}));
+  Lines undone{"1,'a','update_postimage',", "1,'z','update_preimage',", "2,'b','insert',", "4,'d','delete',"};
+  for (std::string& line : undone) line += std::to_string(Version());
+  EXPECT_EQ(Last(), undone);
 }
 
-TEST_P(ChangesTest, ValuesThatARestoreBringsBackWithTheirColumnAreUpdates) {
+TEST_P(DeltaChangesTest, ValuesThatARestoreBringsBackWithTheirColumnAreUpdates) {
   for (const Mode mode : {Mode::kMergeOnRead, Mode::kCopyOnWrite}) {
     std::filesystem::remove_all(folder_.path());
     CreateWith({arrow::field("id", arrow::int64()), arrow::field("v", arrow::utf8()), arrow::field("n", arrow::int8())},
@@ -235,7 +243,7 @@ TEST_P(ChangesTest, ValuesThatARestoreBringsBackWithTheirColumnAreUpdates) {
   }
 }
 
-TEST_P(ChangesTest, AColumnThatComesBackIsNullWhileItIsAway) {
+TEST_P(DeltaChangesTest, AColumnThatComesBackIsNullWhileItIsAway) {
   CreateWith({arrow::field("id", arrow::int64()), arrow::field("v", arrow::utf8(), /*nullable=*/false)}, {{"id"}});
   Upsert(R"([[1, "a"]])");
   Change({{kDrop, {"v"}}});
@@ -243,10 +251,10 @@ TEST_P(ChangesTest, AColumnThatComesBackIsNullWhileItIsAway) {
   EXPECT_THAT(Feed(2, 2), IsEmpty());
   EXPECT_EQ(Untimed(table_->Changes({2})), (Lines{"1,'a','update_preimage',2", "1,NULL,'update_postimage',2",
                                                   "1,NULL,'update_preimage',3", "1,'a','update_postimage',3"}));
-  EXPECT_EQ(ChangeFileCount(), GetParam() ? 1 : 0);
+  EXPECT_EQ(ChangeFileCount(), HasChangeFiles() ? 1 : 0);
 }
 
-TEST_P(ChangesTest, SoIsANestedField) {
+TEST_P(DeltaChangesTest, SoIsANestedField) {
   const auto pair = arrow::struct_({arrow::field("x", arrow::int8()), arrow::field("y", arrow::int8(), false)});
   CreateWith({arrow::field("id", arrow::int64()), arrow::field("s", pair), arrow::field("l", arrow::list(pair)),
               arrow::field("m", arrow::map(arrow::utf8(), pair))},
@@ -271,17 +279,17 @@ TEST_P(ChangesTest, SoIsANestedField) {
 }
 
 TEST_P(ChangesTest, ARestoreMayNarrowANestedFieldWhoseValuesFit) {
-  CreateWith({arrow::field("id", arrow::int64()), arrow::field("l", arrow::list(arrow::int8()))}, {{"id"}});
+  CreateWith({arrow::field("id", arrow::int64()), arrow::field("l", arrow::list(arrow::int32()))}, {{"id"}});
   Upsert("[[1, [1]]]");
   Change({{kWiden, {"l", "element"}, arrow::int64()}});
-  Upsert("[[1, [1000]]]");
+  Upsert("[[1, [5000000000]]]");
   Upsert("[[1, [2]]]");
   Must(table_->Restore(1));
   EXPECT_EQ(Last(), (Lines{"1,[1],'update_postimage',5", "1,[2],'update_preimage',5"}));
   EXPECT_THAT(Must(table_->Changes({}))->ToTable(), FailsWith(ErrorKind::kUnsupported, "cannot hold"));
 }
 
-TEST_P(ChangesTest, WithoutAKeyTheRowsWhoseValuesComeBackAreDeletedAndInserted) {
+TEST_P(DeltaChangesTest, WithoutAKeyTheRowsWhoseValuesComeBackAreDeletedAndInserted) {
   CreatePairs({});
   Must(Try(WriteKind::kInsert, "", R"([[1, "a"], [1, null]])"));
   Change({{kDrop, {"v"}}});
@@ -324,28 +332,25 @@ TEST_P(ChangesTest, AFollowerStopsWhereARestoreExchangesAColumnForAnotherOfItsNa
 }
 
 TEST_P(ChangesTest, ASlowCommitThatIsOvertakenIsSeenOnce) {
-  for (const test::TableKind& kind : Kinds()) {
-    std::filesystem::remove_all(folder_.path());
-    CreatePairs(kind.Of({.key = {"id"}}));
-    Lines seen;
-    int64_t position = 0;
-    const auto consume = [&] {
-      const int64_t newest = Must(OtherHandle()->Info()).version;
-      std::ranges::copy(Untimed(OtherHandle()->Changes({position + 1, newest})), std::back_inserter(seen));
-      position = newest;
-    };
-    auto slow = std::make_unique<BatchList>(std::vector<InputBatch>{{Batch("", R"([[1, "slow"]])")}});
-    slow->before_next = [&](size_t next) {
-      if (next == 0) return Status::OK();
-      Must(OtherHandle()->Upsert(Batch("", R"([[2, "fast"]])")));
-      consume();
-      return Status::OK();
-    };
-    Must(table_->Upsert(Rows(std::move(slow))));
+  CreatePairs();
+  Lines seen;
+  int64_t position = 0;
+  const auto consume = [&] {
+    const int64_t newest = Must(OtherHandle()->Info()).version;
+    std::ranges::copy(Untimed(OtherHandle()->Changes({position + 1, newest})), std::back_inserter(seen));
+    position = newest;
+  };
+  auto slow = std::make_unique<BatchList>(std::vector<InputBatch>{{Batch("", R"([[1, "slow"]])")}});
+  slow->before_next = [&](size_t next) {
+    if (next == 0) return Status::OK();
+    Must(OtherHandle()->Upsert(Batch("", R"([[2, "fast"]])")));
     consume();
-    consume();
-    EXPECT_EQ(seen, (Lines{"2,'fast','insert',1", "1,'slow','insert',2"}));
-  }
+    return Status::OK();
+  };
+  Must(table_->Upsert(Rows(std::move(slow))));
+  consume();
+  consume();
+  EXPECT_EQ(seen, (Lines{"2,'fast','insert',1", "1,'slow','insert',2"}));
 }
 
 TEST_P(ChangesTest, ItStartsAtMostOnePastTheNewestVersion) {
@@ -386,7 +391,8 @@ TEST_P(ChangesTest, ItReadsOnlyTheFilesThatChangedAndNoneForACompaction) {
   CreatePairs();
   for (int id = 0; id < 10; id += 2) Upsert(fmt::format(R"([[{}, "a"], [{}, "a"]])", id, id + 1));
   Upsert(R"([[4, "b"]])");
-  EXPECT_THAT(DataFilesOpenedBy([&] { EXPECT_THAT(Feed(6), SizeIs(2)); }), SizeIs(GetParam() ? 1 : 2));
+  const bool has_one_file = HasChangeFiles() || (!IsDelta() && GetParam().mode == Mode::kMergeOnRead);
+  EXPECT_THAT(DataFilesOpenedBy([&] { EXPECT_THAT(Feed(6), SizeIs(2)); }), SizeIs(has_one_file ? 1 : 2));
   Must(table_->Compact());
   EXPECT_THAT(DataFilesOpenedBy([&] { EXPECT_THAT(Feed(7, 7), IsEmpty()); }), IsEmpty());
 }
@@ -413,7 +419,7 @@ TEST_P(ChangesTest, ChangesWhoseFilesHaveGoneAreNoLongerAvailable) {
   Upsert(R"([[1, "a"]])");
   Upsert(R"([[1, "b"]])");
   const auto old_files = Files(".parquet");
-  Upsert(R"([[1, "c"]])");
+  Must(Try(WriteKind::kOverwrite, "", R"([[1, "c"]])"));
   for (const std::string& path : old_files) std::filesystem::remove(path);
   Reopen();
   const auto feed = Must(table_->Changes({2}));
@@ -423,7 +429,7 @@ TEST_P(ChangesTest, ChangesWhoseFilesHaveGoneAreNoLongerAvailable) {
 
 TEST_P(ChangesTest, AColumnMayNotHaveOneOfTheFeedsNames) {
   const arrow::FieldVector fields{arrow::field("id", arrow::int64()), arrow::field("_Commit_Version", arrow::int64())};
-  if (GetParam()) {
+  if (HasChangeFiles()) {
     EXPECT_THAT(
         Table::Create(folder_.path(), arrow::schema(fields), {{"id"}, "", {{"delta.enableChangeDataFeed", "true"}}}),
         FailsWith(ErrorKind::kUnsupported, "_commit_version"));
@@ -433,7 +439,7 @@ TEST_P(ChangesTest, AColumnMayNotHaveOneOfTheFeedsNames) {
   EXPECT_THAT(table_->Changes({}), FailsWith(ErrorKind::kUnsupported, "_commit_version"));
 }
 
-TEST_P(ChangesTest, ACommitThatIsLostOrFailsLeavesNoChangeFile) {
+TEST_P(DeltaChangesTest, ACommitThatIsLostOrFailsLeavesNoChangeFile) {
   CreatePairs();
   Upsert(R"([[1, "a"], [2, "b"]])");
   const auto files = Files();
@@ -450,11 +456,11 @@ TEST_P(ChangesTest, ACommitThatIsLostOrFailsLeavesNoChangeFile) {
   };
   Upsert(R"([[1, "y"]])");
   EXPECT_EQ(Feed(2), (Lines{"1,'a','update_preimage',3", "1,'y','update_postimage',3"}));
-  EXPECT_EQ(ChangeFileCount(), GetParam() ? 1 : 0);
+  EXPECT_EQ(ChangeFileCount(), HasChangeFiles() ? 1 : 0);
 }
 
 TEST_P(ChangesTest, ReplayingTheFeedRebuildsEveryVersion) {
-  std::mt19937 random(GetParam() ? 1 : 2);
+  std::mt19937 random(HasChangeFiles() ? 1 : 2);
   CreateWith({arrow::field("id", arrow::int64()), arrow::field("p", arrow::int64()), arrow::field("v", arrow::int64())},
              {.key = {"id"}, .partition_by = {"p"}, .buckets = 2});
   const auto some_rows = [&] {
@@ -463,13 +469,14 @@ TEST_P(ChangesTest, ReplayingTheFeedRebuildsEveryVersion) {
       json += fmt::format(",[{}, {}, {}]", random() % 30, random() % 2, random() % 2);
     return "[" + json.substr(1) + "]";
   };
-  for (int step = 0; step < 120; ++step) {
+  for (int step = 0; step < (IsDelta() ? 120 : 50); ++step) {
     const auto choice = random() % 12;
     if (choice == 0) Must(table_->Compact());
     if (choice == 1) Must(table_->Restore(static_cast<int64_t>(random() % (Version() + 1))));
     if (choice == 2 || choice == 3) Delete("", some_rows());
     if (choice == 4) Must(Try(WriteKind::kOverwrite, "", some_rows(), {.only_partitions = random() % 2 == 0}));
-    if (choice == 5) Must(table_->Alter({.mode = random() % 2 == 0 ? Mode::kCopyOnWrite : Mode::kMergeOnRead}));
+    if (choice == 5 && IsDelta())
+      Must(table_->Alter({.mode = random() % 2 == 0 ? Mode::kCopyOnWrite : Mode::kMergeOnRead}));
     if (choice > 5) Upsert(some_rows());
   }
 

@@ -6,7 +6,6 @@
 #include <chrono>
 #include <filesystem>
 #include <fstream>
-#include <regex>
 #include <sstream>
 
 #include "table/fixture.h"
@@ -45,22 +44,7 @@ class CleanupFixture : public TableTest {
   }
 
   // Moves all that the table has so far into the past, and opens it again.
-  void Age(std::chrono::milliseconds by) {
-    table_.reset();
-    static const std::regex kTime(R"re("(timestamp|createdTime|lastUpdated)":(\d+))re");
-    for (const std::string& path : Files()) {
-      const auto modified = std::filesystem::last_write_time(path);
-      if (path.ends_with(".json")) {
-        std::string rest = Contents(path);
-        std::ofstream out(path);
-        for (std::smatch time; std::regex_search(rest, time, kTime); rest = time.suffix())
-          out << time.prefix() << '"' << time[1] << "\":" << std::stoll(time[2]) - by.count();
-        out << rest;
-      }
-      std::filesystem::last_write_time(path, modified - by);
-    }
-    Reopen();
-  }
+  void Age(std::chrono::milliseconds by);
 
   // The rows of a version, from a new handle that knows nothing of horizons.
   static Result<Lines> RowsAt(const std::string& location, int64_t version);

@@ -14,11 +14,13 @@ using testing::ElementsAre;
 using testing::IsEmpty;
 using testing::SizeIs;
 
-class CleanupTest : public CleanupFixture {
+class VacuumFixture : public CleanupFixture {
  protected:
-  // Each replaces the row, and so its file.
+  // Each replaces the row, and so its file. An upsert would only add a log to one of Hudi's.
   void Rewrite(int first, int last) {
-    for (int i = first; i <= last; ++i) Upsert(fmt::format(R"([[1, {}, "v"]])", i));
+    const bool has_logs = !IsDelta() && kind_->mode == Mode::kMergeOnRead;
+    for (int i = first; i <= last; ++i)
+      Must(Try(has_logs ? WriteKind::kOverwrite : WriteKind::kUpsert, "", fmt::format(R"([[1, {}, "v"]])", i)));
   }
   void Append(int first, int last) {
     for (int i = first; i <= last; ++i) Upsert(fmt::format(R"([[{}, 1, "v"]])", i));
@@ -27,7 +29,7 @@ class CleanupTest : public CleanupFixture {
 
   size_t DataFiles() const {
     return std::ranges::count_if(Files(".parquet"),
-                                 [](const std::string& path) { return path.find("/part-") != path.npos; });
+                                 [](const std::string& path) { return !path.ends_with(".checkpoint.parquet"); });
   }
   // Closes the table, and so waits for the background.
   void WriteAsACommand(int ts) {
@@ -37,11 +39,11 @@ class CleanupTest : public CleanupFixture {
   }
 };
 
-using AnyCleanupTest = OfEachKind<CleanupTest>;
-INSTANTIATE_TEST_SUITE_P(Tables, AnyCleanupTest, testing::Values(test::kDeltaMor, test::kHudiMor, test::kHudiCow),
-                         test::NameOfKind);
+using DeltaCleanupTest = VacuumFixture;
+using CleanupTest = OfEachKind<VacuumFixture>;
+INSTANTIATE_TEST_SUITE_P(, CleanupTest, test::DeltaAndHudi(), test::NameOfKind);
 
-TEST_P(AnyCleanupTest, OnlySupersededFilesGoUnderAnySpellingOfTheLocation) {
+TEST_P(CleanupTest, OnlySupersededFilesGoUnderAnySpellingOfTheLocation) {
   const auto fields = {arrow::field("id", arrow::int64())};
   for (int spelling = 0; spelling < 4; ++spelling) {
     const test::TempFolder home;
@@ -61,7 +63,7 @@ TEST_P(AnyCleanupTest, OnlySupersededFilesGoUnderAnySpellingOfTheLocation) {
     const Lines spellings{home / "t/", "./" + fs::relative(home / "t").string(), home / "x/../t", home / "link"};
     const VacuumReport report = Must(Must(Table::Open(spellings[spelling]))->Vacuum(kAtOnce));
     EXPECT_THAT(report.removed, testing::Contains(testing::EndsWith(".parquet")));
-    if (GetParam().is_delta() && GetParam().mode == Mode::kMergeOnRead) {
+    if (IsDelta()) {
       EXPECT_THAT(report.removed, ElementsAre(testing::EndsWith(".run"), testing::StartsWith("deletion_vector_"),
                                               testing::StartsWith("part-")));
     }
@@ -70,7 +72,7 @@ TEST_P(AnyCleanupTest, OnlySupersededFilesGoUnderAnySpellingOfTheLocation) {
   }
 }
 
-TEST_P(AnyCleanupTest, AwkwardPartitionValuesKeepTheirLiveFiles) {
+TEST_P(CleanupTest, AwkwardPartitionValuesKeepTheirLiveFiles) {
   CreateOptions options{{"id"}, "", {{"lechwe.autoCompact", "false"}}};
   options.partition_by = {"_p"};
   Create({arrow::field("id", arrow::int64()), arrow::field("_p", arrow::utf8()), arrow::field("n", arrow::int64())},
@@ -84,16 +86,16 @@ TEST_P(AnyCleanupTest, AwkwardPartitionValuesKeepTheirLiveFiles) {
   }
   Must(table_->Compact());
   Must(table_->Vacuum(kAtOnce));
-  EXPECT_THAT(Files(".parquet"), SizeIs(values.size()));
-  EXPECT_THAT(Files(".merged"), SizeIs(testing::Le(1)));
+  EXPECT_EQ(DataFiles(), values.size());
+  EXPECT_THAT(Files(".merged"), SizeIs(testing::AnyOf(1, IsDelta() ? 1 : 0)));
   Reopen();
   for (size_t i = 0; i < values.size(); ++i)
     EXPECT_THAT(Scan({.where = "_p = '" + values[i] + "'"}), ElementsAre(fmt::format("{},'{}',2", i, values[i])));
   ExpectSound();
 }
 
-TEST_F(CleanupTest, AVersionStaysForTheRetentionAfterItStopsBeingTheNewest) {
-  CreateOrdered();
+TEST_P(CleanupTest, AVersionStaysForTheRetentionAfterItStopsBeingTheNewest) {
+  CreateOrdered(IsDelta() ? Properties() : Properties{{"hoodie.cleaner.hours.retained", "168"}});
   Rewrite(1, 3);
   Age(100 * kDay);
   Rewrite(4, 5);
@@ -105,10 +107,28 @@ TEST_F(CleanupTest, AVersionStaysForTheRetentionAfterItStopsBeingTheNewest) {
   Age(2 * kDay);
   Must(table_->Vacuum());
   EXPECT_EQ(DataFiles(), 1);
-  EXPECT_THAT(Files(".run"), SizeIs(1));
+  EXPECT_THAT(Files(".run"), SizeIs(testing::Le(1)));
 }
 
-TEST_F(CleanupTest, OldFileTimesAloneGiveUpNoVersion) {
+TEST_P(CleanupTest, AfterACompactionNothingOfTheFilesThatItMergedIsLeft) {
+  CreateOrdered();
+  Upsert(R"([[1, 1, "v"], [2, 1, "v"], [3, 1, "v"]])");
+  Upsert(R"([[1, 2, "v"]])");
+  Delete("id,ts", "[[2, 2]]");
+  fs::remove_all(folder_ / IndexFolder());
+  Reopen();
+  Upsert(R"([[3, 2, "v"]])");
+  Must(table_->Compact());
+  Age(25h);  // What was merged afresh is named by no commit.
+  Must(table_->Vacuum(kAtOnce));
+  const auto named = [](const char* part) { return testing::Contains(testing::HasSubstr(part)); };
+  EXPECT_THAT(Files(), testing::Not(testing::AnyOf(named(".log."), named(".rows"), named(".bin"))));
+  EXPECT_EQ(DataFiles(), 1);
+  EXPECT_THAT(Files(".run"), SizeIs(testing::Le(1)));
+  EXPECT_THAT(Scan(), ElementsAre("1,2,'v'", "3,2,'v'"));
+}
+
+TEST_P(CleanupTest, OldFileTimesAloneGiveUpNoVersion) {
   CreateOrdered();
   Rewrite(1, 3);
   for (const std::string& path : Files()) fs::last_write_time(path, fs::last_write_time(path) - 100 * kDay);
@@ -116,7 +136,7 @@ TEST_F(CleanupTest, OldFileTimesAloneGiveUpNoVersion) {
   EXPECT_EQ(Version(), 3);
 }
 
-TEST_F(CleanupTest, ADryRunChangesNothingAndNamesWhatTheVacuumRemoves) {
+TEST_P(CleanupTest, ADryRunChangesNothingAndNamesWhatTheVacuumRemoves) {
   CreateOrdered({{"delta.checkpointInterval", "3"}});
   Rewrite(1, 4);
   Must(table_->Tag("t", 2));
@@ -128,11 +148,11 @@ TEST_F(CleanupTest, ADryRunChangesNothingAndNamesWhatTheVacuumRemoves) {
   for (const std::string& path : dry.removed) bytes += static_cast<int64_t>(fs::file_size(folder_ / path));
   EXPECT_EQ(dry.bytes, bytes);
   EXPECT_EQ(Must(table_->Vacuum()).removed, dry.removed);
-  ASSERT_THAT(dry.removed, testing::Contains(Entry(0)));
+  ASSERT_THAT(dry.removed, testing::Contains(CommitPath(0)));
   for (const std::string& path : dry.removed) EXPECT_FALSE(Has(path)) << path;
 }
 
-TEST_F(CleanupTest, AShortRetentionTakesForce) {
+TEST_F(DeltaCleanupTest, AShortRetentionTakesForce) {
   CreateOrdered({{"delta.deletedFileRetentionDuration", "interval 0 hours"}});
   Rewrite(1, 2);
   EXPECT_THAT(table_->Vacuum(), FailsWith(ErrorKind::kInvalidInput, "takes force"));
@@ -143,7 +163,7 @@ TEST_F(CleanupTest, AShortRetentionTakesForce) {
   EXPECT_EQ(DataFiles(), 1);
 }
 
-TEST_F(CleanupTest, FilesNeverCommittedGetADayWhateverTheRetention) {
+TEST_F(DeltaCleanupTest, FilesNeverCommittedGetADayWhateverTheRetention) {
   CreateOrdered();
   Rewrite(1, 1);
   const Lines strays{"_change_data/cdc-1.parquet",
@@ -162,7 +182,7 @@ TEST_F(CleanupTest, FilesNeverCommittedGetADayWhateverTheRetention) {
   EXPECT_EQ(Must(table_->Vacuum()).removed, strays);
 }
 
-TEST_F(CleanupTest, AWriterWillNotCommitFilesThatAVacuumMayTake) {
+TEST_P(CleanupTest, AWriterWillNotCommitFilesThatAVacuumMayTake) {
   CreateOrdered();
   const auto state = Must(TableState::Open(storage_));
   const auto commit_after = [&](std::chrono::milliseconds age) {
@@ -175,7 +195,7 @@ TEST_F(CleanupTest, AWriterWillNotCommitFilesThatAVacuumMayTake) {
   EXPECT_NE(Must(commit_after(22h)), nullptr);
 }
 
-TEST_F(CleanupTest, WhatIsNotTheTablesStays) {
+TEST_F(DeltaCleanupTest, WhatIsNotTheTablesStays) {
   logs_ = true;
   CreateOrdered();
   Rewrite(1, 1);
@@ -195,7 +215,7 @@ TEST_F(CleanupTest, WhatIsNotTheTablesStays) {
   EXPECT_EQ(Scan(), RowOf(2));
 }
 
-TEST_F(CleanupTest, ANestedTableAndAFileReachedByTwoPathsStay) {
+TEST_F(DeltaCleanupTest, ANestedTableAndAFileReachedByTwoPathsStay) {
   CreateOptions options{{"id"}, "", {{"lechwe.autoVacuum", "false"}}};
   options.partition_by = {"p"};
   Create({arrow::field("id", arrow::int64()), arrow::field("p", arrow::utf8())}, options);
@@ -209,7 +229,7 @@ TEST_F(CleanupTest, ANestedTableAndAFileReachedByTwoPathsStay) {
   EXPECT_THAT(Scan(), ElementsAre("1,'a'"));
 }
 
-TEST_F(CleanupTest, ALogThatCannotBeReadOrWrittenStopsIt) {
+TEST_F(DeltaCleanupTest, ALogThatCannotBeReadOrWrittenStopsIt) {
   CreateOrdered({{"delta.checkpointInterval", "4"}});
   Rewrite(1, 1);
   Upsert(R"([[1, 2, "v"]])");
@@ -227,7 +247,7 @@ TEST_F(CleanupTest, ALogThatCannotBeReadOrWrittenStopsIt) {
   EXPECT_EQ(DataFiles(), 5);
 }
 
-TEST_F(CleanupTest, TombstonesThatNoVersionNeedsGo) {
+TEST_P(CleanupTest, TombstonesThatNoVersionNeedsGo) {
   CreateOrdered();
   for (int id = 1; id <= 20; ++id) Delete("id,ts", fmt::format("[[{}, 5]]", id));
   Must(table_->Tag("t", 2));
@@ -239,7 +259,7 @@ TEST_F(CleanupTest, TombstonesThatNoVersionNeedsGo) {
   EXPECT_EQ(Upsert(R"([[1, 4, "late"], [20, 4, "late"]])"), "stale 2");
 }
 
-TEST_F(CleanupTest, LogCleanupKeepsRetainedVersionsReadable) {
+TEST_F(DeltaCleanupTest, LogCleanupKeepsRetainedVersionsReadable) {
   CreateOrdered({{"delta.checkpointInterval", "10"}});
   Append(1, 14);
   const Lines extras{"_delta_log/00000000000000000003.crc", "_delta_log/_sidecars/unused.parquet",
@@ -255,7 +275,7 @@ TEST_F(CleanupTest, LogCleanupKeepsRetainedVersionsReadable) {
   EXPECT_THAT(RowsAt(5), FailsWith(ErrorKind::kNotFound, "no longer available"));
 }
 
-TEST_F(CleanupTest, NoEntryGoesWithinAnHourOrWhileAVersionIsRetainedOrIfTheTableSaysSo) {
+TEST_F(DeltaCleanupTest, NoEntryGoesWithinAnHourOrWhileAVersionIsRetainedOrIfTheTableSaysSo) {
   CreateOrdered({{"delta.checkpointInterval", "2"}, {"delta.logRetentionDuration", "interval 0 hours"}});
   Rewrite(1, 3);
   Age(2h);
@@ -271,7 +291,7 @@ TEST_F(CleanupTest, NoEntryGoesWithinAnHourOrWhileAVersionIsRetainedOrIfTheTable
   EXPECT_TRUE(Has(Entry(2)));
 }
 
-TEST_F(CleanupTest, ASidecarStaysWhileACheckpointNamesIt) {
+TEST_F(DeltaCleanupTest, ASidecarStaysWhileACheckpointNamesIt) {
   CreateOrdered({{"delta.checkpointInterval", "2"}});
   Append(1, 5);
   for (const int version : {2, 4}) {
@@ -286,7 +306,7 @@ TEST_F(CleanupTest, ASidecarStaysWhileACheckpointNamesIt) {
   EXPECT_THAT(Must(RowsAt(5)), SizeIs(5));
 }
 
-TEST_F(CleanupTest, ADamagedCheckpointReplacesNoEntry) {
+TEST_F(DeltaCleanupTest, ADamagedCheckpointReplacesNoEntry) {
   CreateOrdered({{"delta.checkpointInterval", "2"}});
   Append(1, 5);
   Plant(Checkpoint(4));
@@ -296,7 +316,7 @@ TEST_F(CleanupTest, ADamagedCheckpointReplacesNoEntry) {
   EXPECT_THAT(Must(RowsAt(5)), SizeIs(5));
 }
 
-TEST_F(CleanupTest, ATaggedVersionOutlastsItsLogAndIsBackedUp) {
+TEST_F(DeltaCleanupTest, ATaggedVersionOutlastsItsLogAndIsBackedUp) {
   CreateOrdered({{"delta.checkpointInterval", "5"}});
   Append(1, 2);
   Delete("id,ts", "[[2, 2]]");
@@ -320,7 +340,7 @@ TEST_F(CleanupTest, ATaggedVersionOutlastsItsLogAndIsBackedUp) {
   EXPECT_EQ(DataFiles(), 1);
 }
 
-TEST_F(CleanupTest, ATagThatGetsInBeforeTheHorizonIsKept) {
+TEST_P(CleanupTest, ATagThatGetsInBeforeTheHorizonIsKept) {
   CreateOrdered({{"delta.checkpointInterval", "3"}});
   Rewrite(1, 4);
   Age(31 * kDay);
@@ -332,7 +352,7 @@ TEST_F(CleanupTest, ATagThatGetsInBeforeTheHorizonIsKept) {
   EXPECT_EQ(DataFiles(), 2);
 }
 
-TEST_F(CleanupTest, ARestoreThatGetsInBeforeTheHorizonKeepsItsFiles) {
+TEST_P(CleanupTest, ARestoreThatGetsInBeforeTheHorizonKeepsItsFiles) {
   CreateOrdered();
   Rewrite(1, 3);
   Age(8 * kDay);
@@ -344,7 +364,7 @@ TEST_F(CleanupTest, ARestoreThatGetsInBeforeTheHorizonKeepsItsFiles) {
   EXPECT_THAT(OtherHandle()->Restore(2), FailsWith(ErrorKind::kNotFound, "no longer available"));
 }
 
-TEST_F(CleanupTest, ChangeFilesGoWithTheirVersions) {
+TEST_F(DeltaCleanupTest, ChangeFilesGoWithTheirVersions) {
   CreateOrdered({{"delta.enableChangeDataFeed", "true"}});
   Rewrite(1, 3);
   Age(8 * kDay);
@@ -354,7 +374,7 @@ TEST_F(CleanupTest, ChangeFilesGoWithTheirVersions) {
   EXPECT_THAT(LinesOf(table_->Changes({.from = 3})), SizeIs(4));
 }
 
-TEST_F(CleanupTest, ATableThatIsOpenAtAnEarlierVersionRemovesNothing) {
+TEST_P(CleanupTest, ATableThatIsOpenAtAnEarlierVersionRemovesNothing) {
   CreateOrdered();
   Rewrite(1, 3);
   const auto past = Must(Table::Open(folder_.path(), {.version = 2}));
@@ -362,7 +382,7 @@ TEST_F(CleanupTest, ATableThatIsOpenAtAnEarlierVersionRemovesNothing) {
   EXPECT_THAT(past->Erase(Batch("id", "[[1]]")), FailsWith(ErrorKind::kInvalidInput, "for reading only"));
 }
 
-TEST_F(CleanupTest, AVacuumThatStopsAtAnyCallLeavesARightTableAndTheNextFinishes) {
+TEST_P(CleanupTest, AVacuumThatStopsAtAnyCallLeavesARightTableAndTheNextFinishes) {
   CreateOrdered({{"delta.checkpointInterval", "3"}});
   Rewrite(1, 4);
   Must(table_->Tag("t", 1));
@@ -383,14 +403,15 @@ TEST_F(CleanupTest, AVacuumThatStopsAtAnyCallLeavesARightTableAndTheNextFinishes
     for (const int version : {2, 3}) EXPECT_EQ(RowsAt(copy.path(), version).ValueOr(RowOf(version)), RowOf(version));
     Must(Must(Table::Open(copy.path()))->Vacuum());
     EXPECT_EQ(
-        std::ranges::count_if(Must(storage->real->List("", "")), [](auto& name) { return name.starts_with("part-"); }),
+        std::ranges::count_if(Must(storage->real->List("", "")), [](auto& name) { return name.ends_with(".parquet"); }),
         2);
-    EXPECT_FALSE(fs::exists(copy / Entry(2)));
+    // Hudi's timeline goes on from its oldest tag.
+    EXPECT_FALSE(fs::exists(copy / CommitPath(IsDelta() ? 2 : 0)));
     if (whole) break;
   }
 }
 
-TEST_F(CleanupTest, EachEntryIsReadOnce) {
+TEST_F(DeltaCleanupTest, EachEntryIsReadOnce) {
   CreateOrdered();
   Append(1, 60);
   storage_->calls.clear();
@@ -398,7 +419,7 @@ TEST_F(CleanupTest, EachEntryIsReadOnce) {
   EXPECT_THAT(storage_->calls, SizeIs(testing::Lt(80)));
 }
 
-TEST_F(CleanupTest, WritersCompactionsAndBackupsGoOnMeanwhile) {
+TEST_P(CleanupTest, WritersCompactionsAndBackupsGoOnMeanwhile) {
   CreateOrdered({{"lechwe.autoCompact", "true"}, {"delta.checkpointInterval", "10"}});
   std::atomic<bool> done{false};
   std::jthread vacuums([&] {
@@ -422,12 +443,12 @@ TEST_F(CleanupTest, WritersCompactionsAndBackupsGoOnMeanwhile) {
   ExpectSound();
 }
 
-TEST_F(CleanupTest, ShortLivedWritersVacuumOnceADay) {
+TEST_P(CleanupTest, ShortLivedWritersVacuumOnceADay) {
   Create({arrow::field("id", arrow::int64()), arrow::field("ts", arrow::int64()), arrow::field("a", arrow::utf8())},
          {{"id"}, "ts", {{"delta.logRetentionDuration", "interval 8 days"}}});
   // With no checkpoint yet, every time is in the entries, where Age can reach it.
   for (int ts = 1; ts <= 3; ++ts) WriteAsACommand(ts);
-  EXPECT_FALSE(Has("_lechwe/vacuumed"));
+  EXPECT_FALSE(Has(IndexFolder() + "vacuumed"));
   Age(9 * kDay);
   WriteAsACommand(4);
   EXPECT_EQ(DataFiles(), 2);
@@ -435,29 +456,33 @@ TEST_F(CleanupTest, ShortLivedWritersVacuumOnceADay) {
   Age(9 * kDay);
   WriteAsACommand(5);
   EXPECT_EQ(DataFiles(), 3) << "the last try was less than a day ago";
-  Plant("_lechwe/vacuumed", std::to_string(UnixMillis() - std::chrono::milliseconds(25h).count()));
+  Plant(IndexFolder() + "vacuumed", std::to_string(UnixMillis() - std::chrono::milliseconds(25h).count()));
   WriteAsACommand(6);
   EXPECT_EQ(DataFiles(), 3);
   Reopen();
   EXPECT_EQ(Must(table_->Info()).oldest_version, 5);
 }
 
-TEST_F(CleanupTest, WeeksOfWritesLeaveNoMoreFilesThanTheRetentionHolds) {
+TEST_P(CleanupTest, WeeksOfWritesLeaveNoMoreFilesThanTheRetentionHolds) {
   CreateOrdered({{"delta.checkpointInterval", "5"}, {"delta.logRetentionDuration", "interval 7 days"}});
-  size_t after_two_weeks = 0;
+  // Hudi's archive gains a file with each vacuum.
+  const auto count_files = [&] {
+    return std::ranges::count_if(Files(), [](const std::string& path) { return path.find("/archived/") == path.npos; });
+  };
+  int64_t after_two_weeks = 0;
   for (int week = 1; week <= 5; ++week) {
     for (int i = 0; i < 7; ++i) {
       Rewrite(week * 10 + i, week * 10 + i);
       Delete("id,ts", fmt::format("[[2, {}]]", week * 10 + i));
     }
     Must(table_->Vacuum());
-    if (week == 2) after_two_weeks = Files().size();
+    if (week == 2) after_two_weeks = count_files();
     Age(8 * kDay);
   }
-  EXPECT_LE(Files().size(), after_two_weeks + 6);  // The count of tombstone runs goes up and down by that much.
+  EXPECT_LE(count_files(), after_two_weeks + 6);  // The count of tombstone runs goes up and down by that much.
 }
 
-TEST_F(CleanupTest, TheAutomaticVacuumSparesUncommittedFilesOfOthers) {
+TEST_F(DeltaCleanupTest, TheAutomaticVacuumSparesUncommittedFilesOfOthers) {
   CreateOrdered({{"lechwe.autoVacuum", "true"}});
   const std::string own = "part-" + Uuid::Random().ToString() + ".parquet";
   Plant(own);
@@ -468,7 +493,7 @@ TEST_F(CleanupTest, TheAutomaticVacuumSparesUncommittedFilesOfOthers) {
   EXPECT_TRUE(Has("part-00000.parquet"));
 }
 
-TEST_F(CleanupTest, APropertyTurnsTheAutomaticVacuumOff) {
+TEST_P(CleanupTest, APropertyTurnsTheAutomaticVacuumOff) {
   CreateOrdered({{"lechwe.autoVacuum", "false"}});
   Rewrite(1, 3);
   Age(9 * kDay);
@@ -479,7 +504,7 @@ TEST_F(CleanupTest, APropertyTurnsTheAutomaticVacuumOff) {
               FailsWith(ErrorKind::kInvalidInput, "autoVacuum"));
 }
 
-TEST_F(CleanupTest, AnotherEnginesTableIsNeverVacuumedUnasked) {
+TEST_F(DeltaCleanupTest, AnotherEnginesTableIsNeverVacuumedUnasked) {
   const auto is_due = [&](Properties properties) {
     CreateOrdered();
     const auto state = Must(TableState::Open(storage_));

@@ -21,7 +21,7 @@ TEST(CutSortedKeys, CutsWhereTheKeysDifferMostButLeavesNoTinyPiece) {
   EXPECT_THAT(CutSortedKeys(std::vector<uint64_t>{7, 7, 7}, 1), ElementsAre(1, 2, 3));
 }
 
-class ClusteringTest : public TableTest {
+class ClusteringTest : public OfEachKind<TableTest> {
  protected:
   static constexpr int kRows = 40'000;
 
@@ -102,7 +102,9 @@ class ClusteringTest : public TableTest {
   const std::string z_name_ = R"(zorder("x","name"))";
 };
 
-TEST_F(ClusteringTest, RowsAreSortedByEachColumnInTurnWithNullFirstAndThenByKey) {
+INSTANTIATE_TEST_SUITE_P(, ClusteringTest, test::DeltaAndHudi(), test::NameOfKind);
+
+TEST_P(ClusteringTest, RowsAreSortedByEachColumnInTurnWithNullFirstAndThenByKey) {
   CreatePoints();
   Upsert(R"([[1, 1, 2.5, "b"], [2, 1, null, "b"], [3, 1, -1, "b"], [4, 1, 0, null]])");
   Upsert(R"([[5, 1, 9, ""], [6, 1, -1, "b"], [7, 1, null, null]])");
@@ -114,7 +116,7 @@ TEST_F(ClusteringTest, RowsAreSortedByEachColumnInTurnWithNullFirstAndThenByKey)
   ExpectSound();
 }
 
-TEST_F(ClusteringTest, AZOrderLetsAFilterOnEitherColumnSkipRowGroups) {
+TEST_P(ClusteringTest, AZOrderLetsAFilterOnEitherColumnSkipRowGroups) {
   CreatePoints();
   Put(0, kRows);
   const Lines rows = Scan();
@@ -127,7 +129,7 @@ TEST_F(ClusteringTest, AZOrderLetsAFilterOnEitherColumnSkipRowGroups) {
   EXPECT_EQ(Must(table_->Compact(z_order_)).files_removed, 0);
 }
 
-TEST_F(ClusteringTest, RowsFarLargerThanTheBudgetAreClusteredWithinIt) {
+TEST_P(ClusteringTest, RowsFarLargerThanTheBudgetAreClusteredWithinIt) {
   constexpr int64_t kBudget = 1 << 20;
   CreatePoints();
   for (int first = 0; first < 2 * kRows; first += kRows / 4) Put(first, kRows / 4);
@@ -148,12 +150,13 @@ TEST_F(ClusteringTest, RowsFarLargerThanTheBudgetAreClusteredWithinIt) {
   EXPECT_THAT(Files(".spill"), testing::IsEmpty());
   EXPECT_EQ(Scan(), rows);
   const auto files = static_cast<size_t>(Must(table_->Info()).files);
+  ExpectSound();
+  if (!IsDelta()) return;  // Only the footers have Hudi's statistics.
   for (const char* where : {"x is null", "x = 1", "x > 1e21", "name = 'customer number 600'"})
     EXPECT_LT(FilesOpenedBy(where), files / 3) << where;
-  ExpectSound();
 }
 
-TEST_F(ClusteringTest, ASortThroughFilesGivesTheSameOrderAsOneInMemory) {
+TEST_P(ClusteringTest, ASortThroughFilesGivesTheSameOrderAsOneInMemory) {
   CreatePoints();
   Put(0, 5'000);
   const Lines by_key = LinesOf(table_->Scan());
@@ -167,7 +170,7 @@ TEST_F(ClusteringTest, ASortThroughFilesGivesTheSameOrderAsOneInMemory) {
   EXPECT_EQ(LinesOf(table_->Scan()), by_name);
 }
 
-TEST_F(ClusteringTest, OneThatIsStoppedLeavesNoFile) {
+TEST_P(ClusteringTest, OneThatIsStoppedLeavesNoFile) {
   CreatePoints();
   Put(0, 5'000);
   const auto files = Files();
@@ -177,7 +180,7 @@ TEST_F(ClusteringTest, OneThatIsStoppedLeavesNoFile) {
   EXPECT_EQ(Files(), files);
 }
 
-TEST_F(ClusteringTest, LaterCompactionsKeepWhatWasClusteredOnDemand) {
+TEST_P(ClusteringTest, LaterCompactionsKeepWhatWasClusteredOnDemand) {
   CreatePoints();
   Put(0, kRows);
   {
@@ -187,14 +190,18 @@ TEST_F(ClusteringTest, LaterCompactionsKeepWhatWasClusteredOnDemand) {
   }
   Put(0, 1'000, 2);
   const Lines rows = Scan();
-  EXPECT_EQ(Must(table_->Compact()).dead_rows_dropped, 1'000);
-  EXPECT_THAT(RowsByOrder(), ElementsAre(std::pair("", 1'000), std::pair(z_name_, kRows - 1'000)));
-  EXPECT_LT(ShareRead(2, 1e9), 0.45);
+  EXPECT_EQ(Must(table_->Compact()).dead_rows_dropped, GetParam().mode == Mode::kMergeOnRead ? 1'000 : 0);
+  if (IsDelta()) {
+    EXPECT_THAT(RowsByOrder(), ElementsAre(std::pair("", 1'000), std::pair(z_name_, kRows - 1'000)));
+    EXPECT_LT(ShareRead(2, 1e9), 0.45);
+  } else {  // An updated row stays in its file group.
+    EXPECT_THAT(RowsByOrder(), ElementsAre(std::pair(z_name_, kRows)));
+  }
   EXPECT_EQ(Scan(), rows);
   ExpectSound();
 }
 
-TEST_F(ClusteringTest, WritesKeepTheStandingOrderUnasked) {
+TEST_P(ClusteringTest, WritesKeepTheStandingOrderUnasked) {
   CreatePoints({{"lechwe.clusterBy", "x,name"}, {"lechwe.zOrder", "true"}, {"lechwe.autoCompact", "true"}});
   for (int first = 0; first < kRows; first += 1'000) {
     Put(first, 1'000);
@@ -208,7 +215,7 @@ TEST_F(ClusteringTest, WritesKeepTheStandingOrderUnasked) {
   EXPECT_EQ(Must(table_->Compact()).files_removed, 0);
 }
 
-TEST_F(ClusteringTest, WritersThatRaceWithItLoseAndDoubleNothing) {
+TEST_P(ClusteringTest, WritersThatRaceWithItLoseAndDoubleNothing) {
   constexpr int kKeys = 3'000;
   constexpr int kSteps = 30;
   CreatePoints();
@@ -248,7 +255,7 @@ TEST_F(ClusteringTest, WritersThatRaceWithItLoseAndDoubleNothing) {
   ExpectSound();
 }
 
-TEST_F(ClusteringTest, ColumnsThatGiveNoOrderAreRefused) {
+TEST_P(ClusteringTest, ColumnsThatGiveNoOrderAreRefused) {
   Create({arrow::field("id", arrow::int64()), arrow::field("tags", arrow::list(arrow::utf8()))}, {{"id"}});
   EXPECT_THAT(table_->Compact({.cluster_by = {"nope"}}), FailsWith(ErrorKind::kInvalidInput, "nope"));
   EXPECT_THAT(table_->Compact({.cluster_by = {"tags"}}), FailsWith(ErrorKind::kInvalidInput, "nested"));

@@ -9,7 +9,7 @@
 namespace lechwe {
 namespace {
 
-class CompactionTest : public TableTest {
+class CompactionTest : public OfEachKind<TableTest> {
  protected:
   // Ids 1 to 3 and 4 to 6, in two files.
   void LoadTwoFiles() {
@@ -26,66 +26,62 @@ class CompactionTest : public TableTest {
     }});
   }
 
+  static bool CopiesOnWrite() { return GetParam().mode == Mode::kCopyOnWrite; }
   TableInfo Info() const { return Must(table_->Info()); }
 };
 
-TEST_F(CompactionTest, LeavesOneFileOfLiveRowsAndChangesNoAnswer) {
+INSTANTIATE_TEST_SUITE_P(, CompactionTest, test::DeltaAndHudi(), test::NameOfKind);
+
+TEST_P(CompactionTest, LeavesOneFileOfLiveRowsAndChangesNoAnswer) {
   LoadTwoFiles();
   Upsert(R"([[2, 2, "x", "y"]])");
   Upsert("id,ts,b", "[[2, 3, null]]");
   Delete("id,ts", "[[5, 30]]");
   const Lines rows = Scan();
   const CompactReport report = Must(table_->Compact());
+  using Counts = std::array<int64_t, 4>;
+  // Hudi's logs are folded into their own groups first.
+  const Counts expected = IsDelta() ? Counts{3, 1, 5, 2} : CopiesOnWrite() ? Counts{2, 1, 5, 0} : Counts{7, 3, 10, 2};
   EXPECT_EQ((std::array{report.files_removed, report.files_added, report.rows_copied, report.dead_rows_dropped}),
-            (std::array<int64_t, 4>{3, 1, 5, 2}));
+            expected);
   Reopen();
   EXPECT_EQ(LinesOf(table_->Scan()), rows);
   EXPECT_EQ(Info().dead_rows, 0);
   EXPECT_EQ(Upsert("id,ts", "[[5, 20], [2, 2]]"), "stale 2");
   EXPECT_EQ(Must(table_->Compact()).version, report.version);
 
+  if (!IsDelta()) return;
   std::ifstream entry(folder_ / fmt::format("_delta_log/{:020}.json", report.version));
   const std::string text(std::istreambuf_iterator<char>(entry), {});
   EXPECT_THAT(text,
               testing::AllOf(testing::HasSubstr("OPTIMIZE"), testing::Not(testing::HasSubstr("\"dataChange\":true"))));
 }
 
-using AnyCompactionTest = OfEachKind<CompactionTest>;
-INSTANTIATE_TEST_SUITE_P(Tables, AnyCompactionTest, testing::Values(test::kDeltaMor, test::kHudiMor, test::kHudiCow),
-                         test::NameOfKind);
-
-TEST_P(AnyCompactionTest, AWriterThatCommitsMeanwhileLosesNothing) {
+TEST_P(CompactionTest, AWriterThatCommitsMeanwhileLosesNothing) {
   LoadTwoFiles();
   const CompactReport report = Must(CompactAround([&] {
     Delete("id", "[[2]]");
     Upsert("id,ts,a", R"([[5, 2, "new"]])");
   }));
-  if (GetParam().is_delta() && GetParam().mode == Mode::kMergeOnRead) {
-    EXPECT_EQ(report.files_removed, 2);
-  }
+  EXPECT_EQ(report.files_removed, CopiesOnWrite() ? 0 : 2);
   EXPECT_EQ(Scan({.columns = {"id", "a"}}), (Lines{"1,NULL", "3,NULL", "4,NULL", "5,'new'", "6,NULL"}));
 }
 
-TEST_F(CompactionTest, AWriterThatIsOvertakenByItLosesNothing) {
+TEST_P(CompactionTest, AWriterThatIsOvertakenByItLosesNothing) {
   LoadTwoFiles();
-  storage_->locks = false;
-  bool raced = false;
-  storage_->before = [&](const std::string& call, const std::string& path) {
-    if (call == "PutIfAbsent" && path.ends_with(".json") && !std::exchange(raced, true)) Must(OtherHandle()->Compact());
-    return Status::OK();
-  };
+  RaceWith([](Table& other) { Must(other.Compact()); });
   Upsert("id,ts,a,op", R"([[2, 2, null, "d"], [5, 2, "new", "u"]])", {.op_column = "op"});
   EXPECT_EQ(Version(), 4);
   EXPECT_EQ(Scan({.columns = {"id", "a"}}), (Lines{"1,NULL", "3,NULL", "4,NULL", "5,'new'", "6,NULL"}));
 }
 
-TEST_P(AnyCompactionTest, TheRowsOfAFileThatDiesMeanwhileStayDead) {
+TEST_P(CompactionTest, TheRowsOfAFileThatDiesMeanwhileStayDead) {
   LoadTwoFiles();
   Must(CompactAround([&] { Delete("id", "[[1], [2], [3]]"); }));
   EXPECT_EQ(Scan({.columns = {"id"}}), (Lines{"4", "5", "6"}));
 }
 
-TEST_F(CompactionTest, TwoCompactionsOfTheSameFilesDoubleNothing) {
+TEST_P(CompactionTest, TwoCompactionsOfTheSameFilesDoubleNothing) {
   LoadTwoFiles();
   storage_->locks = false;
   const auto files = Files(".parquet").size();
@@ -94,7 +90,7 @@ TEST_F(CompactionTest, TwoCompactionsOfTheSameFilesDoubleNothing) {
   EXPECT_EQ(Files(".parquet").size(), files + 1);
 }
 
-TEST_F(CompactionTest, OneThatIsStoppedOrFailsLeavesNoFile) {
+TEST_P(CompactionTest, OneThatIsStoppedOrFailsLeavesNoFile) {
   LoadTwoFiles();
   const auto files = Files();
   EXPECT_THAT(table_->Compact({.on_progress = [](int64_t copied, int64_t) { return copied == 0; }}),
@@ -106,7 +102,7 @@ TEST_F(CompactionTest, OneThatIsStoppedOrFailsLeavesNoFile) {
   EXPECT_EQ(Files(), files);
 }
 
-TEST_F(CompactionTest, ATableLargerThanTheBudgetBecomesFilesThatDoNotOverlap) {
+TEST_P(CompactionTest, ATableLargerThanTheBudgetBecomesFilesThatDoNotOverlap) {
   Create({arrow::field("id", arrow::int32())}, {{"id"}, "", {{"lechwe.autoCompact", "false"}}});
   for (int file = 0; file < 12; ++file) {
     std::string json;
@@ -122,7 +118,7 @@ TEST_F(CompactionTest, ATableLargerThanTheBudgetBecomesFilesThatDoNotOverlap) {
   EXPECT_EQ(Info().files_to_compact, 0);
 }
 
-TEST_P(AnyCompactionTest, PurgedTombstonesNoLongerStopALateEvent) {
+TEST_P(CompactionTest, PurgedTombstonesNoLongerStopALateEvent) {
   LoadTwoFiles();
   Delete("id,ts", "[[1, 30]]");
   const int64_t version = Must(table_->Compact({.purge_tombstones = true})).version;
@@ -130,7 +126,7 @@ TEST_P(AnyCompactionTest, PurgedTombstonesNoLongerStopALateEvent) {
   EXPECT_EQ(Upsert("id,ts", "[[1, 20]]"), "inserted 1");
 }
 
-TEST_F(CompactionTest, TombstonesGoOnlyOnceTheirRetentionHasPassed) {
+TEST_P(CompactionTest, TombstonesGoOnlyOnceTheirRetentionHasPassed) {
   const auto late_event = [&](const std::string& retention, const std::string& automatic) {
     std::filesystem::remove_all(folder_.path());
     Create({arrow::field("id", arrow::int64()), arrow::field("ts", arrow::int64())},
@@ -149,7 +145,7 @@ TEST_F(CompactionTest, TombstonesGoOnlyOnceTheirRetentionHasPassed) {
   }
 }
 
-TEST_F(CompactionTest, WritesKeepTheTableCompactUnasked) {
+TEST_P(CompactionTest, WritesKeepTheTableCompactUnasked) {
   CreateEvents(true, true);
   for (int id = 0; id < 60; ++id) {
     Upsert("id,ts", fmt::format("[[{}, 1]]", id));
@@ -159,10 +155,13 @@ TEST_F(CompactionTest, WritesKeepTheTableCompactUnasked) {
   EXPECT_EQ(Info().rows, 60);
 }
 
-TEST_F(CompactionTest, AFailureInTheBackgroundFailsNoWriteAndIsShown) {
+TEST_P(CompactionTest, AFailureInTheBackgroundFailsNoWriteAndIsShown) {
   CreateEvents(true, true);
-  storage_->before = [](const std::string& call, const std::string& path) {
-    return call == "Open" && path.ends_with(".parquet") ? Error(ErrorKind::kIo, "bad sector") : Status::OK();
+  // Only a compaction reads a file of a Delta table, or replaces one of a Hudi table.
+  storage_->before = [this](const std::string& call, const std::string& path) {
+    const bool fails = IsDelta() ? call == "Open" && path.ends_with(".parquet")
+                                 : call == "PutIfAbsent" && path.ends_with(".replacecommit.requested");
+    return fails ? Error(ErrorKind::kIo, "bad sector") : Status::OK();
   };
   for (int id = 0; id < 10; ++id) Upsert("id,ts", fmt::format("[[{}, 1]]", id));
   for (int waits = 0; waits < 6000 && Info().compaction_error.empty(); ++waits) {
@@ -172,15 +171,15 @@ TEST_F(CompactionTest, AFailureInTheBackgroundFailsNoWriteAndIsShown) {
   EXPECT_EQ(Upsert("id,ts", "[[10, 1]]"), "inserted 1");
 }
 
-TEST_F(CompactionTest, ItCanBeStoppedWhileAnotherWriterHoldsTheLock) {
+TEST_P(CompactionTest, ItCanBeStoppedWhileAnotherWriterHoldsTheLock) {
   LoadTwoFiles();
-  const auto held = Must(storage_->real->Lock("_lechwe/writers.lock"));
+  const auto held = Must(storage_->real->Lock(IndexFolder() + "writers.lock"));
   int calls = 0;
   EXPECT_THAT(table_->Compact({.on_progress = [&](int64_t, int64_t) { return ++calls < 20; }}),
               FailsWith(ErrorKind::kCancelled, "cancelled"));
 }
 
-TEST_P(AnyCompactionTest, WritersAndCompactionsRacingOnFewKeysLoseAndDoubleNothing) {
+TEST_P(CompactionTest, WritersAndCompactionsRacingOnFewKeysLoseAndDoubleNothing) {
   CreateEvents(true, true);
   constexpr int kWriters = 3;
   constexpr int kKeys = 40;
@@ -192,7 +191,7 @@ TEST_P(AnyCompactionTest, WritersAndCompactionsRacingOnFewKeysLoseAndDoubleNothi
     threads.emplace_back([&, writer] {
       const auto table = OtherHandle();
       std::mt19937 random(writer);
-      for (int step = 0; step < 150; ++step) {
+      for (int step = 0; step < (IsDelta() ? 150 : 50); ++step) {
         const int id = static_cast<int>(random() % kKeys);
         const int ts = written[writer][id] = step * kWriters + writer;
         EXPECT_TRUE(table->Upsert(Batch("id,ts", fmt::format("[[{}, {}]]", id, ts))).ok());

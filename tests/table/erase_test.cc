@@ -50,7 +50,7 @@ std::string DecodeParquet(const std::string& path) {
   return text;
 }
 
-class EraseTest : public CleanupFixture {
+class EraseFixture : public CleanupFixture {
  protected:
   void CreatePeople(Properties properties = {}, bool partitioned = true) {
     properties.try_emplace("lechwe.autoCompact", "false");
@@ -82,10 +82,11 @@ class EraseTest : public CleanupFixture {
   static Lines Leaks(const std::string& location) {
     const auto storage = Must(OpenStorage(location));
     const auto state = Must(TableState::Open(storage));
-    const RunFolder runs{storage, "_lechwe/", state->Known()->snapshot->definition};
+    const RunFolder runs{storage, state->format().index_folder(), state->Known()->snapshot->definition};
     Lines owners;
     for (const StoredFile& file : Must(storage->ListAll())) {
       owners.push_back(runs.OwnerOf(file.path));
+      owners.push_back(runs.OwnerOf(file.path + "#rows"));  // The rows of a Hudi log.
       owners.push_back(runs.table->id + " tombstones " + fs::path(file.path).stem().string());
     }
     const auto decode_run = [&](const std::string& path) {
@@ -112,25 +113,35 @@ class EraseTest : public CleanupFixture {
   Lines Leaks() const { return Leaks(folder_.path()); }
 };
 
-TEST_F(EraseTest, NoFileHoldsTheKeysOrTheirValuesAfterwards) {
+using DeltaEraseTest = EraseFixture;
+using EraseTest = OfEachKind<EraseFixture>;
+INSTANTIATE_TEST_SUITE_P(, EraseTest, test::DeltaAndHudi(), test::NameOfKind);
+
+TEST_P(EraseTest, NoFileHoldsTheKeysOrTheirValuesAfterwards) {
   logs_ = true;
   CreatePeople();
   WriteHistory();
-  for (const char* stray : {"_lechwe/1.spill", "town=x/part-1.parquet", "_delta_log/.7.json.a-b.tmp",
-                            "_delta_log/00000000000000000002.crc"})
-    Plant(stray, "a secret");
-  Plant("town=secretville/.part-1.parquet.crc");
-  for (const char* kind :
-       {".parquet", ".checkpoint.parquet", ".json", ".run", ".merged", ".tombstones", ".log", "town=secretville"})
-    EXPECT_THAT(Leaks(), Contains(EndsWith(kind)));
+  const std::string stray = IsDelta() ? "part-1.parquet" : "a-0_0-1-1_29990101000000000.parquet";
+  Plant(IndexFolder() + "1.spill", "a secret");
+  Plant("town=x/" + stray, "a secret");
+  Plant("town=secretville/." + stray + ".crc");
+  Plant(IsDelta() ? "_delta_log/.7.json.a-b.tmp" : ".hoodie/.lechwe/commits/.7.a-b.tmp", "a secret");
+  Lines kinds{".parquet", ".run", ".tombstones", ".log", "town=secretville"};
+  if (IsDelta()) {
+    Plant("_delta_log/00000000000000000002.crc", "a secret");
+    kinds.insert(kinds.end(), {".checkpoint.parquet", ".json", ".merged"});
+  }
+  for (const std::string& kind : kinds) EXPECT_THAT(Leaks(), Contains(EndsWith(kind)));
 
   const EraseReport report = Must(Erase(*table_));
   EXPECT_THAT(Leaks(), IsEmpty());
   EXPECT_EQ(report.rows, 1);
-  EXPECT_EQ(report.files_rewritten, 3);
-  EXPECT_THAT(Must(storage_->List("_delta_log/", "")),
-              ElementsAre(EndsWith(Checkpoint(report.version).substr(11)), EndsWith(Entry(report.version).substr(11)),
-                          "_last_checkpoint", "_lechwe"));
+  if (IsDelta()) {
+    EXPECT_EQ(report.files_rewritten, 3);
+    EXPECT_THAT(Must(storage_->List("_delta_log/", "")),
+                ElementsAre(EndsWith(Checkpoint(report.version).substr(11)), EndsWith(Entry(report.version).substr(11)),
+                            "_last_checkpoint", "_lechwe"));
+  }
   Reopen();
   EXPECT_EQ(Scan(), kOthers);
   EXPECT_EQ(Must(table_->Info()).oldest_version, report.version);
@@ -142,11 +153,12 @@ TEST_F(EraseTest, NoFileHoldsTheKeysOrTheirValuesAfterwards) {
   EXPECT_EQ(Upsert(R"([["secret-2", "0", "x", "anew"], ["gone", "4", "x", "late"]])"), "inserted 1, stale 1");
 }
 
-TEST_F(EraseTest, ItWorksWithEveryKindOfTable) {
+TEST_P(EraseTest, ItWorksWithEveryKindOfTable) {
   for (const Properties& properties :
        {Properties{{"lechwe.index", "bloom"}}, Properties{{"delta.checkpointInterval", "1"}},
         Properties{{"delta.enableDeletionVectors", "false"}}, Properties{{"delta.enableChangeDataFeed", "true"}},
         Properties{{"delta.checkpointPolicy", "v2"}, {"delta.enableInCommitTimestamps", "true"}}}) {
+    if (!IsDelta() && properties.begin()->first.starts_with("delta.")) continue;
     SCOPED_TRACE(properties.begin()->first);
     table_.reset();
     fs::remove_all(folder_.path());
@@ -160,7 +172,17 @@ TEST_F(EraseTest, ItWorksWithEveryKindOfTable) {
   }
 }
 
-TEST_F(EraseTest, FilesThatSharedAMergedRunWithTheKeyKeepAnIndex) {
+TEST_P(EraseTest, WhatItRebuildsOfALostIndexGoesToo) {
+  CreatePeople({}, false);
+  WriteHistory();
+  Reopen();
+  fs::remove_all(folder_ / IndexFolder());
+  Must(Erase(*table_));
+  EXPECT_THAT(Leaks(), IsEmpty());
+  EXPECT_EQ(Scan(), kOthers);
+}
+
+TEST_P(EraseTest, FilesThatSharedAMergedRunWithTheKeyKeepAnIndex) {
   CreatePeople();
   Upsert(R"([["a", "1", "x", "n"], ["secret-1", "1", "y", "n"]])");
   EXPECT_EQ(Must(Erase(*table_)).files_rewritten, 1);
@@ -168,7 +190,7 @@ TEST_F(EraseTest, FilesThatSharedAMergedRunWithTheKeyKeepAnIndex) {
   ExpectSound();
 }
 
-TEST_F(EraseTest, AnAdoptedFileInNoOrderIsRewritten) {
+TEST_F(DeltaEraseTest, AnAdoptedFileInNoOrderIsRewritten) {
   const auto rows = test::BatchOf({arrow::field("id", arrow::utf8()), arrow::field("note", arrow::utf8())},
                                   R"([["z", "n"], ["secret-1", "a secret"], ["a", "n"]])");
   const auto out = Must(arrow::io::FileOutputStream::Open(folder_ / "people.parquet"));
@@ -182,7 +204,7 @@ TEST_F(EraseTest, AnAdoptedFileInNoOrderIsRewritten) {
   ExpectSound();
 }
 
-TEST_F(EraseTest, ATagBlocksItBeforeAnythingChanges) {
+TEST_P(EraseTest, ATagBlocksItBeforeAnythingChanges) {
   logs_ = true;
   CreatePeople();
   Must(table_->Tag("audit"));
@@ -196,7 +218,7 @@ TEST_F(EraseTest, ATagBlocksItBeforeAnythingChanges) {
   Must(Erase(*table_));
 }
 
-TEST_F(EraseTest, OtherHandlesStopServingTheRowsAndLoseNoWrite) {
+TEST_P(EraseTest, OtherHandlesStopServingTheRowsAndLoseNoWrite) {
   for (const bool logs : {false, true}) {
     table_.reset();
     fs::remove_all(folder_.path());
@@ -219,7 +241,7 @@ TEST_F(EraseTest, OtherHandlesStopServingTheRowsAndLoseNoWrite) {
   }
 }
 
-TEST_F(EraseTest, ALargeWriteInFlightIsAppliedAgain) {
+TEST_P(EraseTest, ALargeWriteInFlightIsAppliedAgain) {
   CreatePeople({}, false);
   WriteHistory();
   std::string rows = R"([["secret-1", "t"])";
@@ -237,7 +259,7 @@ TEST_F(EraseTest, ALargeWriteInFlightIsAppliedAgain) {
   ExpectSound();
 }
 
-TEST_F(EraseTest, FilesFromBeforeItCannotBeCommitted) {
+TEST_P(EraseTest, FilesFromBeforeItCannotBeCommitted) {
   CreatePeople({}, false);
   WriteHistory();
   const auto state = Must(TableState::Open(storage_));
@@ -247,18 +269,18 @@ TEST_F(EraseTest, FilesFromBeforeItCannotBeCommitted) {
   EXPECT_THAT(files.TryCommit(*Must(state->Newest()), {}), FailsWith(ErrorKind::kIo, "keys were erased"));
 }
 
-TEST_F(EraseTest, AFileBehindALinkIsNamedAndLeftAlone) {
+TEST_P(EraseTest, AFileBehindALinkIsNamedAndLeftAlone) {
   CreatePeople();
   WriteHistory();
   const test::TempFolder outside;
   fs::rename(folder_ / "town=y", outside / "y");
   fs::create_directory_symlink(outside / "y", folder_ / "town=y");
-  EXPECT_THAT(Erase(*table_), FailsWith(ErrorKind::kOutcomeUnknown, "town=y/part-"));
+  EXPECT_THAT(Erase(*table_), FailsWith(ErrorKind::kOutcomeUnknown, "/town=y/"));
   EXPECT_THAT(Erase(*table_), FailsWith(ErrorKind::kOutcomeUnknown, "must be removed by hand"));
   EXPECT_EQ(Scan(), kOthers);
 }
 
-TEST_F(EraseTest, RunningItAgainAfterACrashFinishesTheJob) {
+TEST_P(EraseTest, RunningItAgainAfterACrashFinishesTheJob) {
   CreatePeople();
   WriteHistory();
   const Lines everyone = Scan();

@@ -10,7 +10,7 @@
 namespace lechwe {
 namespace {
 
-class FaultTest : public TableTest {
+class FaultTest : public OfEachKind<TableTest> {
  protected:
   // Ids from `first` to `end` in batches of a hundred, ascending or descending.
   std::unique_ptr<BatchList> Stream(int first, int end, int ts, bool ascending, const std::string& columns = "") const {
@@ -29,23 +29,22 @@ class FaultTest : public TableTest {
   Result<WriteReport> Send(WriteKind kind, std::unique_ptr<RowSource> rows, const WriteOptions& options = {}) {
     return table_->Write(kind, std::move(rows), options);
   }
-
-  // Has another engine's way: commits just before this handle's next commit, and heeds no lock.
-  void RaceWith(std::function<void(Table&)> write) {
-    storage_->locks = false;
-    storage_->before = [this, write = std::move(write)](const std::string& call, const std::string& path) mutable {
-      if (call == "PutIfAbsent" && path.ends_with(".json") && write) std::exchange(write, nullptr)(*OtherHandle());
-      return Status::OK();
-    };
-  }
 };
 
-TEST_F(FaultTest, AFullDiskAtAnyPointLeavesTheTableAsItWas) {
+INSTANTIATE_TEST_SUITE_P(, FaultTest, test::DeltaAndHudi(), test::NameOfKind);
+
+TEST_P(FaultTest, AFullDiskAtAnyPointLeavesTheTableAsItWas) {
   CreateEvents();
   Must(Send(WriteKind::kUpsert, Stream(0, 2000, 1, true)));
   const test::BudgetOverride spills(128 << 10);
   const Lines rows = Scan();
-  const auto files = Files();
+  // The claim of a Hudi instant may stay until the next commit.
+  const auto files_but_claims = [&] {
+    auto paths = Files();
+    std::erase_if(paths, [](const std::string& path) { return path.find("/claims/") != path.npos; });
+    return paths;
+  };
+  const auto files = files_but_claims();
   int failures = 0;
   for (;; ++failures) {
     int writes = 0;
@@ -62,8 +61,12 @@ TEST_F(FaultTest, AFullDiskAtAnyPointLeavesTheTableAsItWas) {
     }
     const auto report = Send(WriteKind::kUpsert, std::make_unique<BatchList>(batches), {.op_column = "op"});
     if (report.ok()) break;
+    if (!IsDelta() && Is(report.status(), ErrorKind::kOutcomeUnknown)) {  // Its record is stored, but not published.
+      EXPECT_THAT(report, FailsWith(ErrorKind::kOutcomeUnknown, "the commit is in the table"));
+      break;
+    }
     ASSERT_THAT(report, FailsWith(ErrorKind::kIo, "disk full"));
-    ASSERT_EQ(Files(), files);
+    ASSERT_EQ(files_but_claims(), files);
     ASSERT_EQ(Scan(), rows);
   }
   EXPECT_GT(failures, 20);
@@ -71,17 +74,18 @@ TEST_F(FaultTest, AFullDiskAtAnyPointLeavesTheTableAsItWas) {
   EXPECT_THAT(Files(".spill"), testing::IsEmpty());
 }
 
-TEST_F(FaultTest, AnUnknownOutcomeSaysSoAndKeepsTheFilesThatItMayNeed) {
+TEST_P(FaultTest, AnUnknownOutcomeSaysSoAndKeepsTheFilesThatItMayNeed) {
   CreateEvents();
   storage_->put = [&](const std::string& path, std::string_view bytes) -> Result<bool> {
-    Must(storage_->real->PutIfAbsent(path, bytes));
+    const bool put = Must(storage_->real->PutIfAbsent(path, bytes));
+    if (!IsCommitPath(path)) return put;
     return Error(ErrorKind::kOutcomeUnknown, "sync failed");
   };
   EXPECT_THAT(Try(WriteKind::kUpsert, "id,ts", "[[1, 1]]"), FailsWith(ErrorKind::kOutcomeUnknown, "may or may not"));
   EXPECT_EQ(Scan(), Lines{"1,1,NULL,NULL"});
 }
 
-TEST_F(FaultTest, InputThatFailsLateLeavesNothing) {
+TEST_P(FaultTest, InputThatFailsLateLeavesNothing) {
   CreateEvents();
   const test::BudgetOverride small(128 << 10);
   const auto files = Files();
@@ -93,7 +97,7 @@ TEST_F(FaultTest, InputThatFailsLateLeavesNothing) {
   }
 }
 
-TEST_F(FaultTest, AnErrorNamesItsRowEvenAfterASpill) {
+TEST_P(FaultTest, AnErrorNamesItsRowEvenAfterASpill) {
   CreateEvents();
   Upsert("id,ts", "[[1234, 1]]");
   const test::BudgetOverride small(128 << 10);
@@ -101,9 +105,10 @@ TEST_F(FaultTest, AnErrorNamesItsRowEvenAfterASpill) {
               FailsWith(ErrorKind::kDuplicateKey, "in.csv, row 3766: key (id = 1234)"));
 }
 
-TEST_F(FaultTest, AMissingOrDamagedRunIsRebuilt) {
+TEST_P(FaultTest, AMissingOrDamagedRunIsRebuilt) {
   CreateEvents();
   Must(Send(WriteKind::kUpsert, Stream(0, 1000, 5, true)));
+  Get({0});  // A Hudi file is indexed when it is first needed.
   const std::string run = *Files(".run").begin();
   const auto size = static_cast<int64_t>(std::filesystem::file_size(run));
   constexpr int64_t kLastKeyBlockFromEnd = 16 + 8 * 23 + 5;  // Past the padding and eight blocks of order values.
@@ -124,10 +129,10 @@ TEST_F(FaultTest, AMissingOrDamagedRunIsRebuilt) {
   }
 }
 
-TEST_F(FaultTest, ATableThatCannotBeWrittenToIsReadWithoutItsIndex) {
+TEST_P(FaultTest, ATableThatCannotBeWrittenToIsReadWithoutItsIndex) {
   CreateEvents();
   Upsert("id,ts", "[[1, 1]]");
-  std::filesystem::remove_all(folder_ / "_lechwe");
+  std::filesystem::remove_all(folder_ / IndexFolder());
   storage_->before = [](const std::string& call, const std::string&) {
     return call == "Replace" ? Error(ErrorKind::kIo, "read-only") : Status::OK();
   };
@@ -135,7 +140,7 @@ TEST_F(FaultTest, ATableThatCannotBeWrittenToIsReadWithoutItsIndex) {
   EXPECT_EQ(Get({1}), "1,1,NULL,NULL");
 }
 
-TEST_F(FaultTest, LostTombstonesStopWritesButNotReads) {
+TEST_P(FaultTest, LostTombstonesStopWritesButNotReads) {
   CreateEvents();
   Upsert("id,ts", "[[1, 1], [2, 1]]");
   Delete("id,ts", "[[1, 30]]");
@@ -153,26 +158,35 @@ TEST_F(FaultTest, LostTombstonesStopWritesButNotReads) {
   }
 }
 
-TEST_F(FaultTest, AMissingDataFileIsAnErrorAndNeverAPartOfTheTable) {
+TEST_P(FaultTest, AMissingDataFileIsAnErrorAndNeverAPartOfTheTable) {
   CreateEvents();
   Upsert("id,ts", "[[1, 1]]");
   const std::string path = *Files(".parquet").begin();
   Upsert("id,ts", "[[2, 1]]");
   std::filesystem::remove(path);
+  if (!IsDelta()) {  // Opening it lists its files.
+    EXPECT_THAT(Table::Open(folder_.path()), FailsWith(ErrorKind::kCorrupt, path));
+    const auto rows = Must(table_->Scan())->ToTable();
+    EXPECT_TRUE(rows.ok() ? (*rows)->num_rows() == 2 : Is(rows.status(), ErrorKind::kCorrupt)) << rows.status();
+    return;
+  }
   const auto scan = Must(table_->Scan());
   EXPECT_THAT(scan->Next(), FailsWith(ErrorKind::kCorrupt, path));
   EXPECT_THAT(scan->Next(), FailsWith(ErrorKind::kCorrupt, path));
 }
 
-TEST_F(FaultTest, TwoWritersThatAddTheSameKeyLeaveOneRow) {
+TEST_P(FaultTest, TwoWritersThatAddTheSameKeyLeaveOneRow) {
   CreateEvents();
   RaceWith([&](Table& other) { Must(other.Upsert(Batch("id,ts,a", R"([[7, 20, "a"], [8, 10, "b"]])"))); });
   EXPECT_EQ(Upsert("id,ts,a", R"([[7, 10, "b"], [8, 20, "a"]])"), "updated 1, stale 1");
   EXPECT_EQ(Scan(), (Lines{"7,20,'a',NULL", "8,20,'a',NULL"}));
-  EXPECT_EQ(Files(".parquet").size(), 2);
+  const auto is_data = [](const std::string& path) {
+    return path.ends_with(".parquet") || path.find(".log.") != path.npos;
+  };
+  EXPECT_EQ(std::ranges::count_if(Files(), is_data), 2);
 }
 
-TEST_F(FaultTest, ABatchThatTwoWritersSendAtOnceIsAppliedOnce) {
+TEST_P(FaultTest, ABatchThatTwoWritersSendAtOnceIsAppliedOnce) {
   CreateEvents();
   const WriteOptions options{.mark = {{"job", 6}}};
   RaceWith([&](Table& other) { Must(other.Insert(Batch("id,ts", "[[1, 1]]"), options)); });
@@ -180,7 +194,7 @@ TEST_F(FaultTest, ABatchThatTwoWritersSendAtOnceIsAppliedOnce) {
   EXPECT_EQ(Version(), 1);
 }
 
-TEST_F(FaultTest, AWriteLargerThanMemoryThatLosesARaceIsAppliedAgain) {
+TEST_P(FaultTest, AWriteLargerThanMemoryThatLosesARaceIsAppliedAgain) {
   CreateEvents();
   const test::BudgetOverride small(128 << 10);
   int first = 0;
@@ -199,10 +213,12 @@ TEST_F(FaultTest, AWriteLargerThanMemoryThatLosesARaceIsAppliedAgain) {
     }
   }
   EXPECT_EQ(Scan().size(), 4 * 2999);
-  EXPECT_EQ(std::ssize(Files(".run")), Must(table_->Info()).files);
+  EXPECT_THAT(Files(".spill"), testing::IsEmpty());
+  // Each race leaves one earlier base file in a table that copies on write.
+  EXPECT_LE(std::ssize(Files(".run")), Must(table_->Info()).files + (GetParam().mode == Mode::kCopyOnWrite ? 4 : 0));
 }
 
-TEST_F(FaultTest, AHandlesOwnCompactionDoesNotMakeItsLargeWriteStartAgain) {
+TEST_P(FaultTest, AHandlesOwnCompactionDoesNotMakeItsLargeWriteStartAgain) {
   CreateEvents(true, true);
   const test::BudgetOverride small(128 << 10);
   // The compaction that these start gets no further than its lock until the large write is under way.
@@ -224,7 +240,7 @@ TEST_F(FaultTest, AHandlesOwnCompactionDoesNotMakeItsLargeWriteStartAgain) {
   EXPECT_EQ(Scan().size(), 3010);
 }
 
-TEST_F(FaultTest, ThreadsAndHandlesLoseNoPartialUpdate) {
+TEST_P(FaultTest, ThreadsAndHandlesLoseNoPartialUpdate) {
   CreateEvents(false, true);
   const auto other = OtherHandle();
   std::vector<std::thread> threads;

@@ -1,6 +1,7 @@
 #include "table/fixture.h"
 
 #include <arrow/util/string.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -104,6 +105,23 @@ std::set<std::string> TableTest::Files(const std::string& ending) const {
       paths.insert(path);
   }
   return paths;
+}
+
+std::string TableTest::CommitPath(int64_t version) const {
+  return IsDelta() ? fmt::format("_delta_log/{:020}.json", version)
+                   : fmt::format(".hoodie/.lechwe/commits/{:020}", version);
+}
+
+bool TableTest::IsCommitPath(const std::string& path) const {
+  return IsDelta() ? path.ends_with(".json") : path.starts_with(".hoodie/.lechwe/commits/");
+}
+
+void TableTest::RaceWith(std::function<void(Table&)> write) {
+  storage_->locks = false;
+  storage_->Watch([this, write = std::move(write)](const std::string& call, const std::string& path) mutable {
+    if (call == "PutIfAbsent" && IsCommitPath(path) && write) std::exchange(write, nullptr)(*OtherHandle());
+    return Status::OK();
+  });
 }
 
 }  // namespace lechwe

@@ -74,6 +74,14 @@ class TableTest : public testing::Test {
   // The paths in the table's folder that end so, less the locks.
   std::set<std::string> Files(const std::string& ending = "") const;
 
+  bool IsDelta() const { return !kind_ || kind_->is_delta(); }
+  std::string IndexFolder() const { return IsDelta() ? "_lechwe/" : ".hoodie/.lechwe/index/"; }
+  // The file whose creation decides the commit of a version.
+  std::string CommitPath(int64_t version) const;
+  bool IsCommitPath(const std::string& path) const;
+  // Has another engine's way: writes just before this handle's next commit, and heeds no lock.
+  void RaceWith(std::function<void(Table&)> write);
+
   // Whether new tables have a write-ahead log, which is then never flushed for its age. Without one, each write is a
   // version.
   bool logs_ = false;

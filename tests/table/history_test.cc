@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "table/fixture.h"
+#include "table/table_state.h"
 
 namespace lechwe {
 namespace {
@@ -16,7 +17,7 @@ using enum SchemaChange::Kind;
 
 Value Int(int64_t value) { return value; }
 
-class HistoryTest : public TableTest {
+class HistoryFixture : public TableTest {
  protected:
   void CreatePairs(CreateOptions options = {{"id"}}) {
     options.properties["lechwe.autoCompact"] = "false";
@@ -54,7 +55,11 @@ class HistoryTest : public TableTest {
   const Lines second_{"1,'z'", "2,'b'", "3,'c'", "4,'d'"};
 };
 
-TEST_F(HistoryTest, AnEarlierVersionAnswersEveryReadAndSeesNoLaterWrite) {
+using DeltaHistoryTest = HistoryFixture;
+using HistoryTest = OfEachKind<HistoryFixture>;
+INSTANTIATE_TEST_SUITE_P(, HistoryTest, test::DeltaAndHudi(), test::NameOfKind);
+
+TEST_P(HistoryTest, AnEarlierVersionAnswersEveryReadAndSeesNoLaterWrite) {
   logs_ = true;
   CreateTwoVersions();
   const auto past = Must(Open({1}));
@@ -73,7 +78,7 @@ TEST_F(HistoryTest, AnEarlierVersionAnswersEveryReadAndSeesNoLaterWrite) {
   EXPECT_EQ(RowsAt({Version()}), second_);
 }
 
-TEST_F(HistoryTest, AnEarlierVersionRefusesEveryChange) {
+TEST_P(HistoryTest, AnEarlierVersionRefusesEveryChange) {
   logs_ = true;
   CreateTwoVersions();
   Upsert(R"([[2, "waits in the log"]])");
@@ -94,7 +99,7 @@ TEST_F(HistoryTest, AnEarlierVersionRefusesEveryChange) {
   EXPECT_EQ(Files(), files);
 }
 
-TEST_F(HistoryTest, AForkedChildStaysAtTheVersion) {
+TEST_P(HistoryTest, AForkedChildStaysAtTheVersion) {
 #ifdef __SANITIZE_THREAD__
   GTEST_SKIP() << "Arrow's jemalloc takes more locks before a fork than TSan can track";
 #endif
@@ -107,7 +112,7 @@ TEST_F(HistoryTest, AForkedChildStaysAtTheVersion) {
   EXPECT_EQ(status, 0);
 }
 
-TEST_F(HistoryTest, ATimeMeansTheNewestVersionCommittedByThen) {
+TEST_P(HistoryTest, ATimeMeansTheNewestVersionCommittedByThen) {
   CreatePairs();
   Commit(R"([[1, "a"]])");
   std::this_thread::sleep_for(std::chrono::milliseconds(2));
@@ -118,7 +123,7 @@ TEST_F(HistoryTest, ATimeMeansTheNewestVersionCommittedByThen) {
   EXPECT_THAT(Open({.as_of_millis = 0}), FailsWith(ErrorKind::kNotFound, "did not exist"));
 }
 
-TEST_F(HistoryTest, AVersionThatDoesNotExistIsRefused) {
+TEST_P(HistoryTest, AVersionThatDoesNotExistIsRefused) {
   CreateTwoVersions();
   EXPECT_THAT(Open({3}), FailsWith(ErrorKind::kNotFound, "no version 3; the newest is 2"));
   EXPECT_THAT(Open({-1}), FailsWith(ErrorKind::kNotFound, "no version -1"));
@@ -127,22 +132,23 @@ TEST_F(HistoryTest, AVersionThatDoesNotExistIsRefused) {
   EXPECT_THAT(table_->Restore(3), FailsWith(ErrorKind::kNotFound, "no version 3"));
 }
 
-TEST_F(HistoryTest, AVersionThatHasLostAFileIsNoLongerAvailable) {
+TEST_P(HistoryTest, AVersionThatHasLostAFileIsNoLongerAvailable) {
   CreateTwoVersions();
-  std::set<std::string> needed = Files(".parquet");
-  needed.merge(Files(".bin"));
-  ASSERT_THAT(needed, SizeIs(3));
-  Must(table_->Compact());
+  const auto state = Must(TableState::Open(storage_));
+  Lines needed = Must(state->format().RowFiles(*state->Known()->snapshot));
+  for (std::string& path : needed) path = folder_ / path;
+  ASSERT_THAT(needed, SizeIs(GetParam().mode == Mode::kMergeOnRead ? 3 : 2));
+  const int64_t version = Must(table_->Compact()).version;
   for (const std::string& path : needed) {
     std::filesystem::rename(path, path + ".away");
     EXPECT_THAT(Open({2}), FailsWith(ErrorKind::kNotFound, "no longer available")) << path;
     EXPECT_THAT(table_->Restore(2), FailsWith(ErrorKind::kNotFound, "no longer available")) << path;
     std::filesystem::rename(path + ".away", path);
   }
-  EXPECT_EQ(Version(), 3);
+  EXPECT_EQ(Version(), version);
 }
 
-TEST_F(HistoryTest, BelowTheHorizonOnlyATaggedVersionIsAvailable) {
+TEST_P(HistoryTest, BelowTheHorizonOnlyATaggedVersionIsAvailable) {
   CreateTwoVersions();
   Must(table_->Tag("first", 1));
   Must(table_->Compact());
@@ -150,25 +156,29 @@ TEST_F(HistoryTest, BelowTheHorizonOnlyATaggedVersionIsAvailable) {
   EXPECT_THAT(Open({2}), FailsWith(ErrorKind::kNotFound, "no longer available"));
   EXPECT_THAT(table_->Restore(2), FailsWith(ErrorKind::kNotFound, "no longer available"));
   EXPECT_EQ(RowsAt({.tag = "first"}), first_);
-  EXPECT_EQ(Must(table_->History()).rbegin()[1].tags, Lines{"first"});
+  EXPECT_THAT(Must(table_->History()),
+              testing::Contains(testing::AllOf(testing::Field(&HistoryEntry::version, 1),
+                                               testing::Field(&HistoryEntry::tags, Lines{"first"}))));
   Must(table_->Restore(1));
   ExpectRows(first_);
 }
 
-TEST_F(HistoryTest, ARestoreThatAVacuumOvertakesIsRefused) {
+TEST_P(HistoryTest, ARestoreThatAVacuumOvertakesIsRefused) {
   CreateTwoVersions();
   Must(table_->Compact());
   // A vacuum on another machine does not see this one's locks.
   storage_->put = [&](const std::string& path, std::string_view bytes) {
-    std::filesystem::remove_all(folder_ / "_lechwe");
-    VacuumAll(*OtherHandle());
+    if (IsCommitPath(path)) {
+      std::filesystem::remove_all(folder_ / IndexFolder());
+      VacuumAll(*OtherHandle());
+    }
     return storage_->real->PutIfAbsent(path, bytes);
   };
   EXPECT_THAT(table_->Restore(1), FailsWith(ErrorKind::kNotFound, "no longer available"));
   ExpectRows(second_);
 }
 
-TEST_F(HistoryTest, ARestoreBringsBackColumnsAndNoLaterColumnTakesTheirValues) {
+TEST_F(DeltaHistoryTest, ARestoreBringsBackColumnsAndNoLaterColumnTakesTheirValues) {
   using Kind = SchemaChange::Kind;
   CreateTwoVersions();
   Must(table_->Alter({.columns = {{Kind::kRename, {"id"}, nullptr, "key"}, {Kind::kAdd, {"w"}, arrow::utf8()}}}));
@@ -188,7 +198,7 @@ TEST_F(HistoryTest, ARestoreBringsBackColumnsAndNoLaterColumnTakesTheirValues) {
   ExpectRows({"1,NULL,NULL", "2,'w',NULL", "3,'x','y'", "4,NULL,NULL"});
 }
 
-TEST_F(HistoryTest, AColumnThatARestoreRemovedStartsEmptyWhenItIsAddedAgain) {
+TEST_P(HistoryTest, AColumnThatARestoreRemovedStartsEmptyWhenItIsAddedAgain) {
   CreateTwoVersions();
   Must(table_->Alter({.columns = {{kAdd, {"w"}, arrow::utf8()}}}));
   Commit(R"([[2, "b", "old"]])");
@@ -210,7 +220,7 @@ TEST_F(HistoryTest, AColumnThatARestoreRemovedStartsEmptyWhenItIsAddedAgain) {
   ExpectRows({"1,'z',NULL", "2,'b','old'", "3,'c',NULL", "4,'d',NULL"});
 }
 
-TEST_F(HistoryTest, ARestoredColumnDoesNotTakeTheSettingsOfALaterOneOfItsName) {
+TEST_P(HistoryTest, ARestoredColumnDoesNotTakeTheSettingsOfALaterOneOfItsName) {
   CreatePairs();
   Change({{kAdd, {"w"}, arrow::boolean()}});
   Must(table_->Restore(0));
@@ -219,7 +229,7 @@ TEST_F(HistoryTest, ARestoredColumnDoesNotTakeTheSettingsOfALaterOneOfItsName) {
   EXPECT_FALSE(Must(table_->Info()).properties.contains("lechwe.encoding.w"));
 }
 
-TEST_F(HistoryTest, InCopyOnWriteModeARestoreCopiesFilesThatHadDeadRows) {
+TEST_F(DeltaHistoryTest, InCopyOnWriteModeARestoreCopiesFilesThatHadDeadRows) {
   CreateTwoVersions();
   Must(table_->Alter({.columns = {{SchemaChange::Kind::kAdd, {"w"}, arrow::utf8()}}, .mode = Mode::kCopyOnWrite}));
   Delete("id", "[[2], [4]]");
@@ -230,7 +240,7 @@ TEST_F(HistoryTest, InCopyOnWriteModeARestoreCopiesFilesThatHadDeadRows) {
   EXPECT_EQ(RowsAt({2}), second_);
 }
 
-TEST_F(HistoryTest, AVersionFromBeforeTheKeyReturnsWithItsDuplicatesButNotWithNullKeys) {
+TEST_F(DeltaHistoryTest, AVersionFromBeforeTheKeyReturnsWithItsDuplicatesButNotWithNullKeys) {
   CreatePairs({});
   Must(Try(WriteKind::kInsert, "", R"([[null, "n"]])"));
   Must(Try(WriteKind::kOverwrite, "", R"([[2, "b"], [1, "old"], [1, "a"]])"));
@@ -242,42 +252,47 @@ TEST_F(HistoryTest, AVersionFromBeforeTheKeyReturnsWithItsDuplicatesButNotWithNu
   ExpectRows({"1,'x'", "2,'b'"});
 }
 
-TEST_F(HistoryTest, TheReadOptimizedViewLeavesOutTheLog) {
+TEST_P(HistoryTest, TheReadOptimizedViewLeavesOutTheLog) {
   logs_ = true;
   CreateTwoVersions();
   Delete("id", "[[1], [2], [3]]");
   EXPECT_EQ(Scan(), Lines{"4,'d'"});
-  EXPECT_EQ(Scan({.read_optimized = true}), second_);
+  const bool has_logs = !IsDelta() && GetParam().mode == Mode::kMergeOnRead;  // Which it leaves out too.
+  EXPECT_EQ(Scan({.read_optimized = true}), (has_logs ? Lines{"1,'a'", "2,'b'", "3,'c'", "4,'d'"} : second_));
 }
 
-TEST_F(HistoryTest, HistoryListsTheCommitsNewestFirst) {
+TEST_P(HistoryTest, HistoryListsTheCommitsNewestFirst) {
   CreateTwoVersions();
   Must(table_->Restore(1));
   const std::vector<HistoryEntry> history = Must(table_->History());
   Lines commits;
   for (const HistoryEntry& entry : history) commits.push_back(fmt::format("{} {}", entry.version, entry.operation));
-  EXPECT_EQ(commits, (Lines{"3 RESTORE", "2 MERGE", "1 MERGE", "0 CREATE TABLE"}));
+  const std::string upsert = IsDelta() ? "MERGE" : "UPSERT";
+  EXPECT_EQ(commits, (Lines{"3 RESTORE", "2 " + upsert, "1 " + upsert, "0 CREATE TABLE"}));
   EXPECT_EQ(history[0].parameters.at("version"), "1");
   EXPECT_EQ(history[1].metrics.at("numTargetRowsUpdated"), "1");
   EXPECT_THAT(Must(table_->History(2)), SizeIs(2));
   EXPECT_THAT(table_->History(-1), FailsWith(ErrorKind::kInvalidInput, "negative"));
 }
 
-TEST_F(HistoryTest, ARestoreIsANewVersionThatCopiesNoRowsAndCanBeUndone) {
+TEST_P(HistoryTest, ARestoreIsANewVersionThatCanBeUndoneAndInDeltaCopiesNoRows) {
   CreateTwoVersions();
   const auto data_files = Files(".parquet");
   const RestoreReport report = Must(table_->Restore(1));
-  EXPECT_EQ(std::tie(report.files_restored, report.files_removed, report.rows, report.version), std::tuple(1, 1, 3, 3));
+  EXPECT_EQ(std::tie(report.files_restored, report.files_removed, report.rows, report.version),
+            std::tuple(1, IsDelta() ? 1 : 2, 3, 3));
   ExpectRows(first_);
   EXPECT_EQ(RowsAt({2}), second_);
   Must(table_->Restore(2));
   ExpectRows(second_);
   Must(table_->Restore(0));
   ExpectRows({});
-  EXPECT_EQ(Files(".parquet"), data_files);
+  if (IsDelta()) {
+    EXPECT_EQ(Files(".parquet"), data_files);
+  }
 }
 
-TEST_F(HistoryTest, RowsThatReturnAreFoundAndReplacedWhateverWasCachedOrIndexed) {
+TEST_P(HistoryTest, RowsThatReturnAreFoundAndReplacedWhateverWasCachedOrIndexed) {
   for (const std::string index : {"record", "bloom"}) {
     std::filesystem::remove_all(folder_.path());
     CreatePairs({{"id"}, "", {{"lechwe.index", index}}});
@@ -297,7 +312,7 @@ TEST_F(HistoryTest, RowsThatReturnAreFoundAndReplacedWhateverWasCachedOrIndexed)
   }
 }
 
-TEST_F(HistoryTest, ARestoreBringsBackTheTombstonesOfItsVersion) {
+TEST_P(HistoryTest, ARestoreBringsBackTheTombstonesOfItsVersion) {
   CreateEvents();
   Delete("id,ts", "[[1, 10]]");
   Delete("id,ts", "[[2, 10]]");
@@ -309,7 +324,7 @@ TEST_F(HistoryTest, ARestoreBringsBackTheTombstonesOfItsVersion) {
   EXPECT_EQ(Upsert("id,ts", "[[1, 5]]"), "inserted 1");
 }
 
-TEST_F(HistoryTest, WriterMarksSettingsAndTheLogDoNotGoBack) {
+TEST_P(HistoryTest, WriterMarksSettingsAndTheLogDoNotGoBack) {
   logs_ = true;
   CreateTwoVersions();
   Must(table_->Alter({.set = {{"owner", "me"}}}));
@@ -322,7 +337,7 @@ TEST_F(HistoryTest, WriterMarksSettingsAndTheLogDoNotGoBack) {
   EXPECT_EQ(Must(table_->Info()).properties.at("owner"), "me");
 }
 
-TEST_F(HistoryTest, ADroppedRangeReturnsWithItsRows) {
+TEST_P(HistoryTest, ADroppedRangeReturnsWithItsRows) {
   CreatePairs({.key = {"id"}, .ranges = {{Int(0), Int(10)}, {Int(10), Int(20)}}});
   Commit(R"([[1, "a"], [11, "b"]])");
   Must(table_->Alter({.drop_ranges = {{Int(0), Int(10)}}}));
@@ -331,13 +346,13 @@ TEST_F(HistoryTest, ADroppedRangeReturnsWithItsRows) {
   ExpectRows({"1,'a'", "11,'b'", "2,'c'"});
 }
 
-TEST_F(HistoryTest, AnAppendOnlyTableRefusesARestoreThatRemovesRows) {
+TEST_F(DeltaHistoryTest, AnAppendOnlyTableRefusesARestoreThatRemovesRows) {
   CreatePairs({{"id"}, "", {{"delta.appendOnly", "true"}}});
   Commit(R"([[1, "a"]])");
   EXPECT_THAT(table_->Restore(0), FailsWith(ErrorKind::kUnsupported, "delta.appendOnly"));
 }
 
-TEST_F(HistoryTest, ACompactionThatARestoreOvertakesChangesNoAnswer) {
+TEST_P(HistoryTest, ACompactionThatARestoreOvertakesChangesNoAnswer) {
   CreateTwoVersions();
   Commit(R"([[5, "e"]])");
   for (const auto& [version, rows] : {std::pair(2, second_), {1, first_}}) {
@@ -353,7 +368,7 @@ TEST_F(HistoryTest, ACompactionThatARestoreOvertakesChangesNoAnswer) {
   }
 }
 
-TEST_F(HistoryTest, ALargeWriteThatARestoreOvertakesReplacesTheRowsThatReturned) {
+TEST_P(HistoryTest, ALargeWriteThatARestoreOvertakesReplacesTheRowsThatReturned) {
   constexpr int kRows = 300'000;
   CreateTwoVersions();
   Delete("id", "[[2]]");
@@ -372,7 +387,7 @@ TEST_F(HistoryTest, ALargeWriteThatARestoreOvertakesReplacesTheRowsThatReturned)
 }
 
 // The rows of the write stay in memory, or are applied as they arrive.
-class OvertakenWriteTest : public HistoryTest, public testing::WithParamInterface<int> {
+class OvertakenWriteTest : public HistoryFixture, public testing::WithParamInterface<int> {
  protected:
   // Writes the same values to the keys from 100 on, and calls `overtake` once all have been read.
   Status Send(const std::string& columns, const std::string& values, const std::function<void()>& overtake) {

@@ -8,7 +8,7 @@ namespace {
 
 Value Int(int64_t value) { return value; }
 
-class LayoutTest : public TableTest {
+class LayoutFixture : public TableTest {
  protected:
   // Columns id (the key), p and ts.
   void CreateWith(CreateOptions options) {
@@ -51,11 +51,11 @@ class LayoutTest : public TableTest {
 };
 
 // With true, each write is a commit; with false, it goes to the write-ahead log.
-class EitherTierTest : public LayoutTest, public testing::WithParamInterface<std::tuple<bool, test::TableKind>> {
+class EitherTierTest : public LayoutFixture, public testing::WithParamInterface<std::tuple<test::TableKind, bool>> {
  protected:
-  EitherTierTest() { kind_ = std::get<1>(GetParam()); }
+  EitherTierTest() { kind_ = std::get<test::TableKind>(GetParam()); }
 
-  static bool Commits() { return std::get<0>(GetParam()); }
+  static bool Commits() { return std::get<bool>(GetParam()); }
   std::string Write(const std::string& columns, const std::string& json) {
     return Upsert(columns, json, {.commit = Commits()});
   }
@@ -73,9 +73,11 @@ class EitherTierTest : public LayoutTest, public testing::WithParamInterface<std
   }
 };
 
-INSTANTIATE_TEST_SUITE_P(Layout, EitherTierTest,
-                         testing::Combine(testing::Bool(),
-                                          testing::Values(test::kDeltaMor, test::kHudiMor, test::kHudiCow)));
+INSTANTIATE_TEST_SUITE_P(Layout, EitherTierTest, testing::Combine(test::DeltaAndHudi(), testing::Bool()),
+                         [](const auto& info) {
+                           return std::string(std::get<0>(info.param).name) +
+                                  (std::get<1>(info.param) ? "Commit" : "Log");
+                         });
 
 TEST_P(EitherTierTest, AKeyMovesBetweenPartitions) {
   CreateWith({.order_by = "ts", .partition_by = {"p"}});
@@ -148,7 +150,11 @@ TEST_P(EitherTierTest, ARangeIsDroppedWithItsRowsAndCanBeAddedAgain) {
   EXPECT_EQ(Info().ranges.size(), 3);
 }
 
-TEST_F(LayoutTest, AReadOpensOnlyThePartitionsThatItNeeds) {
+using DeltaLayoutTest = LayoutFixture;  // Only the footers have Hudi's statistics, so it opens more files.
+using LayoutTest = OfEachKind<LayoutFixture>;
+INSTANTIATE_TEST_SUITE_P(, LayoutTest, test::DeltaAndHudi(), test::NameOfKind);
+
+TEST_F(DeltaLayoutTest, AReadOpensOnlyThePartitionsThatItNeeds) {
   CreateWith({.partition_by = {"p"}});
   Load(100, 10);
   EXPECT_EQ(Info().partitions, 10);
@@ -161,7 +167,7 @@ TEST_F(LayoutTest, AReadOpensOnlyThePartitionsThatItNeeds) {
   EXPECT_EQ(FilesOpenedBy([&] { EXPECT_EQ(Get({Int(53)}), "53,'p3',1"); }), 1);
 }
 
-TEST_F(LayoutTest, AReadOpensOnlyTheTabletsThatItNeeds) {
+TEST_F(DeltaLayoutTest, AReadOpensOnlyTheTabletsThatItNeeds) {
   CreateWith({.buckets = 8, .ranges = {{{}, Int(1000)}, {Int(1000), {}}}});
   Load(2000, 1);
   const auto expect_pruning = [&] {
@@ -177,14 +183,14 @@ TEST_F(LayoutTest, AReadOpensOnlyTheTabletsThatItNeeds) {
   expect_pruning();
 }
 
-TEST_F(LayoutTest, BucketsMayHashAPartOfTheKey) {
+TEST_P(LayoutTest, BucketsMayHashAPartOfTheKey) {
   CreateWith({.key = {"id", "p"}, .buckets = 4, .bucket_by = {"p"}});
   Load(1000, 100);
   EXPECT_EQ(Cost("p = 'p50'"), "10 rows, 1 files");
   EXPECT_EQ(Cost("id = 500"), "1 rows, 4 files");
 }
 
-TEST_F(LayoutTest, ManySmallFilesComeInTheSameOrderWhateverTheBudget) {
+TEST_P(LayoutTest, ManySmallFilesComeInTheSameOrderWhateverTheBudget) {
   CreateWith({.partition_by = {"ts"}});
   std::string json;
   for (int id = 0; id < 600; ++id)

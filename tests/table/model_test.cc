@@ -20,11 +20,20 @@ using test::Event;
 using test::Model;
 using Copy = std::set<std::string>;  // A line for each row.
 
-class ModelTest : public TableTest, public testing::WithParamInterface<int> {
+test::TableKind KindOf(TableFormat format, int seed) {
+  using namespace test;
+  if (format == TableFormat::kDelta) return seed % 6 == 5 ? kDeltaCow : kDeltaMor;
+  // Eleven, so that the kind goes with none of the seed's other choices.
+  constexpr std::array kHudiKinds{kHudiMor, kHudi9Mor, kHudiCow,  kHudiMor, kHudi9Cow, kHudi9Mor,
+                                  kHudiMor, kHudiCow,  kHudi9Mor, kHudiMor, kHudi9Cow};
+  return kHudiKinds.at(seed % kHudiKinds.size());
+}
+
+class ModelTest : public TableTest, public testing::WithParamInterface<std::tuple<TableFormat, int>> {
  protected:
   void TearDown() override {
     table_ = other_ = nullptr;
-    EXPECT_FALSE(HasFailure()) << "seed " << GetParam() << ", after:\n" << history_;
+    EXPECT_FALSE(HasFailure()) << "seed " << seed_ << ", after:\n" << history_;
   }
 
   int Below(int end) { return static_cast<int>(random_() % end); }
@@ -150,13 +159,13 @@ class ModelTest : public TableTest, public testing::WithParamInterface<int> {
     };
     const bool crashes = disk_ && !overtakes && OneIn(large_ ? 4 : 12);
     if (crashes) {
-      options.mark = {"crashing", step_};
+      options.mark = {"crashing", ++crashes_};
       WatchDisk(true);
     }
     // A write that the earlier state forbids may fail for that, whatever overtakes it.
     int overtaking = apply() && !overtakes && !crashes ? Below(4) : 0;
     options.on_progress = [&](const WriteProgress& progress) {
-      if (overtaking == 0 || progress.rows_applied == 0 || !Must(storage_->Lock("_lechwe/writers.lock", false)))
+      if (overtaking == 0 || progress.rows_applied == 0 || !Must(storage_->Lock(IndexFolder() + "writers.lock", false)))
         return true;
       --overtaking;
       WriteSomething(true);
@@ -172,7 +181,7 @@ class ModelTest : public TableTest, public testing::WithParamInterface<int> {
     if (crashes) {
       const bool acknowledged = CutPower() && allowed;
       const TableInfo info = Must(table_->Info());
-      const bool survived = info.writers.contains("crashing") && info.writers.at("crashing") == step_;
+      const bool survived = info.writers.contains("crashing") && info.writers.at("crashing") == crashes_;
       ASSERT_TRUE(survived ? allowed : !acknowledged);
       if (!survived) return;
     }
@@ -304,6 +313,19 @@ class ModelTest : public TableTest, public testing::WithParamInterface<int> {
     Must(table_->Alter(back));
   }
 
+  // Only a restore takes a column from a Hudi table.
+  void AddColumnForOneWrite() {
+    ReplayFeed();
+    history_ += "add a column\n";
+    const Model before = model_;
+    Must(AnyHandle()->Alter({.columns = {{SchemaChange::Kind::kAdd, {"c"}, arrow::int8()}}}));
+    WriteSomething();
+    ASSERT_EQ(Scan({.columns = {"id", "ts", "a", "b"}}), Sorted(Expected(0, keys_)));
+    history_ += fmt::format("restore {}\n", replayed_);
+    Must(table_->Restore(replayed_));
+    model_ = before;
+  }
+
   void Restore() {
     ReplayFeed();
     const auto [version, then] = *std::next(past_.begin(), Below(static_cast<int>(past_.size())));
@@ -317,7 +339,9 @@ class ModelTest : public TableTest, public testing::WithParamInterface<int> {
     ReplayWholeFeed();
     const int64_t kept = std::next(past_.begin(), Below(static_cast<int>(past_.size())))->first;
     history_ += fmt::format("vacuum, keeping {}\n", kept);
+    const auto earlier_tags = Must(table_->Info()).tags;
     Must(table_->Tag(fmt::format("step{}", step_), kept));
+    for (const auto& [name, version] : earlier_tags) Must(table_->DeleteTag(name));
     const bool crashes = disk_ && OneIn(2);
     WatchDisk(crashes);
     Must(AnyHandle()->Vacuum({.retain = std::chrono::milliseconds(0), .force = true}));
@@ -327,25 +351,38 @@ class ModelTest : public TableTest, public testing::WithParamInterface<int> {
     oldest_ = {replayed_, b_, copy_};
   }
 
+  void RemoveIndex() {
+    history_ += "remove the index\n";
+    std::error_code raced;  // With a compaction in the background.
+    std::filesystem::remove_all(folder_ / IndexFolder(), raced);
+    if (!disk_) return;
+    for (const StoredFile& file : Must(disk_->ListAll())) {
+      if (file.path.starts_with(IndexFolder())) Must(disk_->Remove(file.path));
+    }
+  }
+
   // Index files are removed and damaged, and nothing else may be wrong.
   void ExpectSound() {
     for (const auto& problem : Must(table_->Check({.repair = true})).problems) {
       ASSERT_TRUE(problem.repaired) << problem.message;
-      ASSERT_THAT(problem.message, testing::AnyOf(testing::HasSubstr("/_lechwe/"), testing::StartsWith("and ")));
+      ASSERT_THAT(problem.message,
+                  testing::AnyOf(testing::HasSubstr("/" + IndexFolder()), testing::StartsWith("and ")));
     }
   }
 
-  std::mt19937 random_{static_cast<uint32_t>(GetParam())};
-  const bool ordered_ = GetParam() % 4 != 3;
-  const bool text_ = GetParam() / 4 % 2 == 1;
-  const bool large_ = GetParam() / 8 % 2 == 1;
-  const bool bloom_ = GetParam() / 16 % 2 == 1;
-  const bool auto_compact_ = GetParam() % 3 == 0;
-  const bool partitioned_ = GetParam() % 7 == 1 || GetParam() % 7 == 3 || GetParam() % 7 == 4;
-  const int buckets_ = GetParam() % 7 == 4 || GetParam() % 7 == 5 ? 3 : 0;
+  const int seed_ = std::get<int>(GetParam());
+  std::mt19937 random_{static_cast<uint32_t>(seed_)};
+  const bool ordered_ = seed_ % 4 != 3;
+  const bool text_ = seed_ / 4 % 2 == 1;
+  const bool large_ = seed_ / 8 % 2 == 1;
+  const bool bloom_ = seed_ / 16 % 2 == 1;
+  const bool auto_compact_ = seed_ % 3 == 0;
+  const bool partitioned_ = seed_ % 7 == 1 || seed_ % 7 == 3 || seed_ % 7 == 4;
+  const int buckets_ = seed_ % 7 == 4 || seed_ % 7 == 5 ? 3 : 0;
   const int keys_ = large_ ? 3000 : 6;
   Model model_{ordered_};
   int step_ = 0;
+  int crashes_ = 0;
   bool uses_op_ = false;
   std::string history_;
 
@@ -369,34 +406,30 @@ class ModelTest : public TableTest, public testing::WithParamInterface<int> {
 
 TEST_P(ModelTest, TheTableAgreesWithAMapAfterEveryStep) {
   const test::BudgetOverride budget(large_ ? 256 << 10 : MemoryBudget());
-  logs_ = GetParam() % 5 != 4;
-  if (GetParam() % 3 != 1) UseDisk(std::make_shared<test::VolatileStorage>());
+  kind_ = KindOf(std::get<TableFormat>(GetParam()), seed_);
+  logs_ = seed_ % 5 != 4;
+  if (seed_ % 3 != 1) UseDisk(std::make_shared<test::VolatileStorage>());
   const auto type = text_ ? arrow::utf8() : arrow::int32();
   Create({arrow::field("id", type), arrow::field("ts", type), arrow::field("a", arrow::utf8()),
           arrow::field("b", arrow::utf8())},
          {{"id"},
           ordered_ ? "ts" : "",
           {{"delta.checkpointInterval", "7"},
-           {"delta.enableChangeDataFeed", GetParam() % 5 == 2 ? "true" : "false"},
+           {"delta.enableChangeDataFeed", seed_ % 5 == 2 ? "true" : "false"},
            {"lechwe.index", bloom_ ? "bloom" : "record"},
            {"lechwe.autoCompact", auto_compact_ ? "true" : "false"}},
           partitioned_ ? Lines{"b"} : Lines{},
-          buckets_,
-          {},
-          {},
-          "",
-          GetParam() % 6 == 5 ? Mode::kCopyOnWrite : Mode::kMergeOnRead});
+          buckets_});
   for (step_ = 0; step_ < (large_ ? 10 : 150) && !HasFailure(); ++step_) {
     WriteSomething();
     if (OneIn(large_ ? 3 : 8)) FlushOrCompact();
     const int rare = Below(large_ ? 10 : 50);
     if (rare == 0) DeleteByCondition();
     if (rare == 1) ReplayFeed();
-    if (rare == 2) ChangeColumns();
+    if (rare == 2) IsDelta() ? ChangeColumns() : AddColumnForOneWrite();
     if (rare == 3 || rare == 5) Restore();
     if (rare == 4) Vacuum();
-    std::error_code raced;  // With a compaction in the background.
-    if (OneIn(20)) std::filesystem::remove_all(folder_ / "_lechwe", raced);
+    if (OneIn(large_ ? 8 : 20)) RemoveIndex();
     if (OneIn(large_ ? 8 : 40)) ExpectSound();
     if (OneIn(10)) Reopen();
     if (!HasFailure()) ExpectAgreement();
@@ -404,13 +437,22 @@ TEST_P(ModelTest, TheTableAgreesWithAMapAfterEveryStep) {
   if (!HasFailure()) ReplayWholeFeed();
 }
 
-// LECHWE_MODEL_SEEDS asks for a longer run.
-int Seeds() {
-  const char* seeds = std::getenv("LECHWE_MODEL_SEEDS");
-  return seeds == nullptr ? 32 : std::stoi(seeds);
+// LECHWE_MODEL_SEEDS asks for a longer run. Hudi takes longer, so it has fewer, which are spread as widely.
+std::vector<std::tuple<TableFormat, int>> Histories() {
+  const char* asked = std::getenv("LECHWE_MODEL_SEEDS");
+  const int seeds = asked == nullptr ? 32 : std::stoi(asked);
+  std::vector<std::tuple<TableFormat, int>> histories;
+  for (int i = 0; i < seeds; ++i) {
+    histories.emplace_back(TableFormat::kDelta, i);
+    if (i < seeds / 2) histories.emplace_back(TableFormat::kHudi, 13 * i);
+  }
+  return histories;
 }
 
-INSTANTIATE_TEST_SUITE_P(Seed, ModelTest, testing::Range(0, Seeds()));
+INSTANTIATE_TEST_SUITE_P(Seed, ModelTest, testing::ValuesIn(Histories()), [](const auto& info) {
+  const int seed = std::get<int>(info.param);
+  return fmt::format("{}_{}", KindOf(std::get<TableFormat>(info.param), seed).name, seed);
+});
 
 }  // namespace
 }  // namespace lechwe

@@ -10,7 +10,7 @@ namespace {
 
 using testing::ElementsAre;
 
-class PlacedCompactionTest : public TableTest {
+class PlacedCompactionFixture : public TableTest {
  protected:
   void CreatePlaced(CreateOptions options) {
     options.key = {"id"};
@@ -49,14 +49,19 @@ class PlacedCompactionTest : public TableTest {
   const CreateOptions two_ranges_{.ranges = {{int64_t{0}, int64_t{100}}, {int64_t{100}, int64_t{200}}}};
 };
 
-TEST_F(PlacedCompactionTest, EachPlaceGetsOneFileAndAllShareACommit) {
+using DeltaPlacedCompactionTest = PlacedCompactionFixture;
+using PlacedCompactionTest = OfEachKind<PlacedCompactionFixture>;
+INSTANTIATE_TEST_SUITE_P(, PlacedCompactionTest, test::DeltaAndHudi(), test::NameOfKind);
+
+TEST_P(PlacedCompactionTest, EachPlaceGetsOneFileAndAllShareACommit) {
   CreatePlaced({.partition_by = {"part"}, .buckets = 2, .ranges = two_ranges_.ranges});
   for (int first = 0; first < 200; first += 50) Put(first, 50, 3);
   Put(20, 100, 2);
   const Lines rows = Scan();
   const auto before = Places();
   const int64_t version = Version();
-  EXPECT_EQ(Must(table_->Compact()).version, version + 1);
+  const bool folds_first = !IsDelta() && GetParam().mode == Mode::kMergeOnRead;
+  EXPECT_EQ(Must(table_->Compact()).version, version + (folds_first ? 2 : 1));
   EXPECT_THAT(Places(), testing::ElementsAreArray(std::set(before.begin(), before.end())));
   EXPECT_EQ(Scan(), rows);
   for (int id = 0; id < 200; id += 7) EXPECT_EQ(Scan({.where = fmt::format("id = {}", id)}).size(), 1);
@@ -67,7 +72,7 @@ TEST_F(PlacedCompactionTest, EachPlaceGetsOneFileAndAllShareACommit) {
   ExpectSound();
 }
 
-TEST_F(PlacedCompactionTest, ItOpensTheFilesThatItMergesAndAtMostOneMore) {
+TEST_F(DeltaPlacedCompactionTest, ItOpensTheFilesThatItMergesAndAtMostOneMore) {
   CreatePlaced({.partition_by = {"part"}});
   Put(0, 50, 50);
   Put(50, 2, 50);
@@ -82,7 +87,7 @@ TEST_F(PlacedCompactionTest, ItOpensTheFilesThatItMergesAndAtMostOneMore) {
   EXPECT_LE(opened.size(), 5);
 }
 
-TEST_F(PlacedCompactionTest, ARowThatMovesMeanwhileIsNotDoubled) {
+TEST_P(PlacedCompactionTest, ARowThatMovesMeanwhileIsNotDoubled) {
   CreatePlaced({.partition_by = {"part"}});
   Put(0, 2, 2);
   Put(2, 2, 2);
@@ -90,7 +95,7 @@ TEST_F(PlacedCompactionTest, ARowThatMovesMeanwhileIsNotDoubled) {
   EXPECT_THAT(Scan(), ElementsAre("0,1,7", "1,1,-1", "2,0,-2", "3,5,7"));
 }
 
-TEST_F(PlacedCompactionTest, FilesWithoutABucketAreMergedApartAndGetNone) {
+TEST_P(PlacedCompactionTest, FilesWithoutABucketAreMergedApartAndGetNone) {
   CreatePlaced({.buckets = 2});
   Put(0, 20, 1);
   const auto state = Must(TableState::Open(storage_));
@@ -108,7 +113,7 @@ TEST_F(PlacedCompactionTest, FilesWithoutABucketAreMergedApartAndGetNone) {
   for (int id = 30; id < 35; ++id) EXPECT_EQ(Scan({.where = fmt::format("id = {}", id)}).size(), 1);
 }
 
-TEST_F(PlacedCompactionTest, AChangeOfPropertiesMeanwhileWastesNoWork) {
+TEST_P(PlacedCompactionTest, AChangeOfPropertiesMeanwhileWastesNoWork) {
   CreatePlaced({});
   Put(0, 2, 1);
   Put(2, 2, 1);
@@ -119,7 +124,7 @@ TEST_F(PlacedCompactionTest, AChangeOfPropertiesMeanwhileWastesNoWork) {
   ExpectSound();
 }
 
-TEST_F(PlacedCompactionTest, ARangeThatIsDroppedMeanwhileNeverComesBack) {
+TEST_P(PlacedCompactionTest, ARangeThatIsDroppedMeanwhileNeverComesBack) {
   CreatePlaced(two_ranges_);
   for (const int first : {0, 1, 100, 101}) Put(first, 1, 1);
   const CompactReport report = CompactAround([&] {
@@ -131,7 +136,7 @@ TEST_F(PlacedCompactionTest, ARangeThatIsDroppedMeanwhileNeverComesBack) {
   ExpectSound();
 }
 
-TEST_F(PlacedCompactionTest, WritesKeepEveryPartitionCompactUnasked) {
+TEST_P(PlacedCompactionTest, WritesKeepEveryPartitionCompactUnasked) {
   CreatePlaced({.properties = {{"lechwe.autoCompact", "true"}}, .partition_by = {"part"}});
   for (int write = 0; write < 12; ++write) {
     Put(20 * write, 20, 20);

@@ -18,7 +18,7 @@ void Require(bool holds, const std::string& fault) {
   if (!holds) throw std::runtime_error(fault);
 }
 
-class PowerCutTest : public TableTest {
+class PowerCutFixture : public TableTest {
  protected:
   // Writes are numbered from 1, and carry their number as a writer mark. The creation is 0.
   struct Cut {
@@ -78,9 +78,14 @@ class PowerCutTest : public TableTest {
     Write(WriteKind::kUpsert, Batch("id,ts,a", fmt::format(R"([[9, 1, "{:y<40000}"]])", "")));  // The log has to grow.
     Persist([&] { return table_->Compact().status(); });
     if (!replaying_) NoteCut("the compaction", disk_->disk());
+    if (!IsDelta()) Archive();
     Write(WriteKind::kUpsert, Batch("id,ts,a", R"([[4, 9, "last"], [8, 9, "last"]])"));
     table_.reset();
   }
+
+  // A Hudi commit makes several times the calls of a Delta one, so only one in so many is tried unless all are asked
+  // for.
+  int Stride(int for_hudi) const { return IsDelta() || std::getenv("LECHWE_EVERY_CALL") != nullptr ? 1 : for_hudi; }
 
   // Empty if the table came through every cut.
   std::string FirstFault() const {
@@ -155,6 +160,10 @@ class PowerCutTest : public TableTest {
     Write(WriteKind::kUpsert, batches);
   }
 
+  void Archive() {
+    Persist([&] { return table_->Vacuum({.retain = std::chrono::milliseconds(0), .force = true}).status(); });
+  }
+
   static void Repair(const Table& table) {
     for (const auto& problem : Must(table.Check({.repair = true})).problems) Require(problem.repaired, problem.message);
     for (const auto& problem : Must(table.Check()).problems) Require(false, "after a repair, " + problem.message);
@@ -192,23 +201,35 @@ class PowerCutTest : public TableTest {
   std::vector<Contents> contents_;  // After each write.
 };
 
-TEST_F(PowerCutTest, EveryAcknowledgedWriteSurvivesAndTheOneInFlightIsWholeOrAbsent) {
+using DeltaPowerCutTest = PowerCutFixture;
+using PowerCutTest = OfEachKind<PowerCutFixture>;
+INSTANTIATE_TEST_SUITE_P(, PowerCutTest,
+                         testing::Values(test::kDeltaMor, test::kHudiMor, test::kHudiCow, test::kHudi9Mor,
+                                         test::kHudi9Cow),
+                         test::NameOfKind);
+
+TEST_P(PowerCutTest, EveryAcknowledgedWriteSurvivesAndTheOneInFlightIsWholeOrAbsent) {
   RecordHistory();
-  for (const char* kind :
-       {".spill", ".checkpoint.parquet", "_last_checkpoint", ".bin", ".run", ".tombstones", ".log"}) {
-    EXPECT_TRUE(std::ranges::any_of(cuts_, [&](const Cut& cut) { return cut.after.ends_with(kind); })) << kind;
-  }
+  Lines kinds = IsDelta() ? Lines{".checkpoint.parquet", "_last_checkpoint", ".bin"}
+                          : Lines{".inflight", GetParam().hudi_version == nullptr ? "/archived/" : "/history/"};
+  if (!IsDelta() && GetParam().mode == Mode::kMergeOnRead) kinds.insert(kinds.end(), {".log.1_", ".compaction."});
+  kinds.insert(kinds.end(), {".spill", ".run", ".tombstones", "01.log"});
+  for (const std::string& kind : kinds)
+    EXPECT_TRUE(std::ranges::any_of(cuts_, [&](const Cut& cut) { return cut.after.find(kind) != std::string::npos; }))
+        << kind;
   RecordProperty("cuts", static_cast<int>(cuts_.size()));
+  int number = 0;
+  std::erase_if(cuts_, [&](const Cut& cut) { return number++ % Stride(3) != 0 && cut.after != "the acknowledgement"; });
   EXPECT_EQ(FirstFault(), "");
 }
 
-TEST_F(PowerCutTest, TheLossShowsWhenTheSyncOfNewFilesIsTakenOut) {
+TEST_P(PowerCutTest, TheLossShowsWhenTheSyncOfNewFilesIsTakenOut) {
   disk_->finish_syncs = false;
   RecordHistory();
-  EXPECT_THAT(FirstFault(), testing::ContainsRegex("part-.*parquet"));
+  EXPECT_THAT(FirstFault(), testing::ContainsRegex(IsDelta() ? "part-.*parquet" : "-0_0-.*parquet"));
 }
 
-TEST_F(PowerCutTest, TheLossShowsWhenTheSyncOfTheLogIsTakenOut) {
+TEST_F(DeltaPowerCutTest, TheLossShowsWhenTheSyncOfTheLogIsTakenOut) {
   disk_->edits_sync = false;
   RecordHistory();
   EXPECT_THAT(
@@ -217,16 +238,17 @@ TEST_F(PowerCutTest, TheLossShowsWhenTheSyncOfTheLogIsTakenOut) {
 }
 
 // A second failure meets whatever was cleaning up after the first.
-TEST_F(PowerCutTest, WhicheverCallFailsNoPartOfAFailedWriteStaysAndTheRestGoOn) {
+TEST_P(PowerCutTest, WhicheverCallFailsNoPartOfAFailedWriteStaysAndTheRestGoOn) {
   PlayHistory();
   int failed_steps = 0;
   int call = 0;
-  for (; PlayWithFailures(call / 2, 1 + call % 2 * 2); ++call) {
+  const int stride = Stride(53);  // Odd, so that one failure and three take turns.
+  for (; PlayWithFailures(call / 2, 1 + call % 2 * 2); call += stride) {
     failed_steps += static_cast<int>(cuts_.size()) - 1;
     ASSERT_EQ(FirstFault(), "") << "from call " << call / 2;
   }
   RecordProperty("calls", call / 2);
-  EXPECT_GT(failed_steps, 100);
+  EXPECT_GT(failed_steps, 1000 / (9 + stride));
 }
 
 }  // namespace

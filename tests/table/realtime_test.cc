@@ -12,9 +12,9 @@ namespace {
 using enum WriteKind;
 using testing::IsEmpty;
 
-class RealTimeTest : public TableTest {
+class RealTimeFixture : public TableTest {
  protected:
-  RealTimeTest() { logs_ = true; }
+  RealTimeFixture() { logs_ = true; }
 
   int64_t Unflushed() const { return Must(table_->Info()).unflushed_rows; }
 
@@ -63,7 +63,11 @@ class RealTimeTest : public TableTest {
   test::TempFolder elsewhere_;
 };
 
-TEST_F(RealTimeTest, ASmallWriteIsSeenAtOnceByEveryHandleAndHasNoVersionUntilAFlush) {
+using DeltaRealTimeTest = RealTimeFixture;
+using RealTimeTest = OfEachKind<RealTimeFixture>;
+INSTANTIATE_TEST_SUITE_P(, RealTimeTest, test::DeltaAndHudi(), test::NameOfKind);
+
+TEST_P(RealTimeTest, ASmallWriteIsSeenAtOnceByEveryHandleAndHasNoVersionUntilAFlush) {
   CreateEvents();
   const auto other = OtherHandle();
   EXPECT_EQ(Must(Try(kUpsert, "", R"([[1, 1, "a", "b"], [2, 1, "a", "b"]])", {.commit = true})).version, 1);
@@ -83,7 +87,7 @@ TEST_F(RealTimeTest, ASmallWriteIsSeenAtOnceByEveryHandleAndHasNoVersionUntilAFl
   EXPECT_THAT(Files(".log"), IsEmpty());
 }
 
-TEST_F(RealTimeTest, ASmallWriteCostsOneSyncAndOneThatChangesNothingNone) {
+TEST_P(RealTimeTest, ASmallWriteCostsOneSyncAndOneThatChangesNothingNone) {
   CreateEvents();
   Upsert("id,ts", "[[1, 5]]");
   const auto count = [&](const std::string& json) {
@@ -100,7 +104,7 @@ TEST_F(RealTimeTest, ASmallWriteCostsOneSyncAndOneThatChangesNothingNone) {
   EXPECT_EQ(count("[[2, 4]]"), 0);
 }
 
-TEST_F(RealTimeTest, WritesThatArriveDuringASyncShareTheNextAndSeeOneAnother) {
+TEST_P(RealTimeTest, WritesThatArriveDuringASyncShareTheNextAndSeeOneAnother) {
   CreateEvents();
   Upsert("id,ts", "[[0, 0]]");
   std::atomic<int> syncs = 0;
@@ -132,7 +136,7 @@ TEST_F(RealTimeTest, WritesThatArriveDuringASyncShareTheNextAndSeeOneAnother) {
   EXPECT_LT(syncs, kThreads * kKeys);
 }
 
-TEST_F(RealTimeTest, AScanKeepsTheRowsThatItBeganWith) {
+TEST_P(RealTimeTest, AScanKeepsTheRowsThatItBeganWith) {
   CreateEvents();
   Upsert("id,ts", "[[1, 1], [2, 1]]");
   const auto scan = table_->Scan();
@@ -142,14 +146,14 @@ TEST_F(RealTimeTest, AScanKeepsTheRowsThatItBeganWith) {
   EXPECT_EQ(Sorted(LinesOf(scan)), (Lines{"1,1,NULL,NULL", "2,1,NULL,NULL"}));
 }
 
-TEST_F(RealTimeTest, ACommitComesAfterTheWritesInTheLog) {
+TEST_P(RealTimeTest, ACommitComesAfterTheWritesInTheLog) {
   CreateEvents(false);
   Upsert("id,a", R"([[1, "logged"]])");
   EXPECT_EQ(Must(OtherHandle()->Update(Batch("id,b", R"([[1, "committed"]])"), {.commit = true})).version, 2);
   EXPECT_EQ(Scan(), Lines{"1,NULL,'logged','committed'"});
 }
 
-TEST_F(RealTimeTest, ClosingFlushesAHandlesOwnWritesAndNotThoseOfOthers) {
+TEST_P(RealTimeTest, ClosingFlushesAHandlesOwnWritesAndNotThoseOfOthers) {
   CreateEvents();
   Upsert("id,ts", "[[1, 1]]");
   Must(OtherHandle()->Info());
@@ -158,7 +162,7 @@ TEST_F(RealTimeTest, ClosingFlushesAHandlesOwnWritesAndNotThoseOfOthers) {
   EXPECT_EQ(std::pair(Version(), Unflushed()), std::pair(1L, 0L));
 }
 
-TEST_F(RealTimeTest, TheLogIsFlushedForItsAge) {
+TEST_P(RealTimeTest, TheLogIsFlushedForItsAge) {
   CreateEvents();
   Must(table_->Alter({.set = {{"lechwe.flushInterval", "10ms"}}}));
   for (const int id : {1, 2}) {
@@ -167,7 +171,7 @@ TEST_F(RealTimeTest, TheLogIsFlushedForItsAge) {
   }
 }
 
-TEST_F(RealTimeTest, OpeningATableFlushesWhatADeadWriterLeftOverdue) {
+TEST_F(DeltaRealTimeTest, OpeningATableFlushesWhatADeadWriterLeftOverdue) {
   CreateEvents();
   Upsert("id,ts", "[[1, 1]]");
   const std::string copy = CopyOfFolder();
@@ -180,7 +184,7 @@ TEST_F(RealTimeTest, OpeningATableFlushesWhatADeadWriterLeftOverdue) {
   EXPECT_TRUE(std::filesystem::exists(copy + fmt::format("/_delta_log/{:020}.json", 1)));
 }
 
-TEST_F(RealTimeTest, AFullLogIsFlushedAndWritersWaitOrFailIfItCannotBe) {
+TEST_P(RealTimeTest, AFullLogIsFlushedAndWritersWaitOrFailIfItCannotBe) {
   CreateEvents();
   Must(table_->Alter({.set = {{"lechwe.flushBytes", "64KB"}}}));
   const std::string text(10'000, 'x');
@@ -202,7 +206,7 @@ TEST_F(RealTimeTest, AFullLogIsFlushedAndWritersWaitOrFailIfItCannotBe) {
   EXPECT_LE(Unflushed(), 1);
 }
 
-TEST_F(RealTimeTest, AReplayedBatchIsSkippedBeforeAndAfterItsFlush) {
+TEST_P(RealTimeTest, AReplayedBatchIsSkippedBeforeAndAfterItsFlush) {
   CreateEvents(false);
   const auto send = [&](int64_t batch) { return Upsert("id", "[[1]]", {.mark = {{"job", batch}}}); };
   EXPECT_EQ(send(5), "inserted 1");
@@ -221,11 +225,11 @@ TEST_F(RealTimeTest, AReplayedBatchIsSkippedBeforeAndAfterItsFlush) {
   EXPECT_EQ(Sorted({send(6), other.get()}), (Lines{"already applied", "inserted 1"}));
 }
 
-TEST_F(RealTimeTest, OneRowIsCheckedAsABatchIs) {
-  Create({arrow::field("id", arrow::int8()), arrow::field("ts", arrow::float64()),
+TEST_P(RealTimeTest, OneRowIsCheckedAsABatchIs) {
+  Create({arrow::field("id", arrow::int32()), arrow::field("ts", arrow::float64()),
           arrow::field("p", arrow::utf8(), false)},
          {.key = {"id"}, .order_by = "ts", .partition_by = {"p"}});
-  const std::vector<std::pair<std::vector<Value>, std::string>> refused{{{300, 1.0, "p"}, "column 'id'"},
+  const std::vector<std::pair<std::vector<Value>, std::string>> refused{{{5'000'000'000, 1.0, "p"}, "column 'id'"},
                                                                         {{{}, 1.0, "p"}, "a key cannot be NULL"},
                                                                         {{1, std::nan(""), "p"}, "cannot be NaN"},
                                                                         {{1, {}, "p"}, "order value cannot be NULL"},
@@ -251,7 +255,7 @@ TEST_F(RealTimeTest, OneRowIsCheckedAsABatchIs) {
   EXPECT_EQ(Get({1}), "1,3,'p'");
 }
 
-TEST_F(RealTimeTest, AFlushResolvesItsKeysAgainAfterAnotherEnginesCommit) {
+TEST_F(DeltaRealTimeTest, AFlushResolvesItsKeysAgainAfterAnotherEnginesCommit) {
   CreateEvents();
   Upsert("id,ts", "[[4, 20]]", {.commit = true});
   Upsert("id,ts", "[[1, 10], [2, 10]]");
@@ -266,7 +270,7 @@ TEST_F(RealTimeTest, AFlushResolvesItsKeysAgainAfterAnotherEnginesCommit) {
   }
 }
 
-TEST_F(RealTimeTest, TheLogsRowsFollowAnotherEnginesChangeOfColumns) {
+TEST_F(DeltaRealTimeTest, TheLogsRowsFollowAnotherEnginesChangeOfColumns) {
   CreateEvents();
   Upsert(R"([[1, 1, "a", "b"]])");
   ReplaceInSchemaBehindLechwe(R"(\"name\":\"a\")", R"(\"name\":\"c\")");
@@ -277,7 +281,7 @@ TEST_F(RealTimeTest, TheLogsRowsFollowAnotherEnginesChangeOfColumns) {
   EXPECT_EQ(Scan(), (Lines{"1,1,NULL,'b'", "2,1,'c',NULL"}));
 }
 
-TEST_F(RealTimeTest, AFlushThatCannotBeMadeKeepsTheLogAndStopsWrites) {
+TEST_F(DeltaRealTimeTest, AFlushThatCannotBeMadeKeepsTheLogAndStopsWrites) {
   CreateEvents();
   Upsert("id,ts", "[[1, 1]]");
   CommitBehindLechwe(R"({"protocol":{"minReaderVersion":3,"minWriterVersion":7,"readerFeatures":["deletionVectors"],)"
@@ -288,7 +292,7 @@ TEST_F(RealTimeTest, AFlushThatCannotBeMadeKeepsTheLogAndStopsWrites) {
   EXPECT_EQ(Scan(), Lines{"1,1,NULL,NULL"});
 }
 
-TEST_F(RealTimeTest, AMissingOrDamagedLogFileIsAnErrorThatCheckReports) {
+TEST_P(RealTimeTest, AMissingOrDamagedLogFileIsAnErrorThatCheckReports) {
   CreateEvents();
   Upsert("id,ts,a", R"([[1, 1, "needle"]])");
   Upsert("id,ts", "[[2, 1]]");
@@ -308,7 +312,7 @@ TEST_F(RealTimeTest, AMissingOrDamagedLogFileIsAnErrorThatCheckReports) {
   EXPECT_EQ(Must(table_->Check()).unflushed_rows, 2);
 }
 
-TEST_F(RealTimeTest, WhereLocksCannotBeTrustedEachWriteIsACommitAndUnflushedRowsAreRefused) {
+TEST_P(RealTimeTest, WhereLocksCannotBeTrustedEachWriteIsACommitAndUnflushedRowsAreRefused) {
   storage_->shares = false;
   CreateEvents();
   EXPECT_EQ(Must(WriteRow(kUpsert, {1, 1, {}, {}})).version, 1);
@@ -321,7 +325,7 @@ TEST_F(RealTimeTest, WhereLocksCannotBeTrustedEachWriteIsACommitAndUnflushedRows
   EXPECT_EQ(Scan().size(), 2);
 }
 
-TEST_F(RealTimeTest, TheLogCanBeTurnedOffAndOnUnderOpenHandles) {
+TEST_P(RealTimeTest, TheLogCanBeTurnedOffAndOnUnderOpenHandles) {
   CreateEvents();
   int64_t id = 0;
   for (const bool on : {false, true, false, true}) {
@@ -331,14 +335,14 @@ TEST_F(RealTimeTest, TheLogCanBeTurnedOffAndOnUnderOpenHandles) {
   }
 }
 
-TEST_F(RealTimeTest, NoWriteIsAcknowledgedOnceTheTableHasBeenDeleted) {
+TEST_P(RealTimeTest, NoWriteIsAcknowledgedOnceTheTableHasBeenDeleted) {
   CreateEvents();
   Upsert("id,ts", "[[1, 1]]");
   std::filesystem::remove_all(folder_.path());
   EXPECT_THAT(WriteRow(kUpsert, {2, 1, {}, {}}), FailsWith(ErrorKind::kNotFound, "deleted or replaced"));
 }
 
-TEST_F(RealTimeTest, AWriteToATableThatWasMovedAndReplacedHarmsNeither) {
+TEST_P(RealTimeTest, AWriteToATableThatWasMovedAndReplacedHarmsNeither) {
   CreateEvents();
   Upsert("id,ts", "[[1, 1]]");
   Must(table_->Flush());
@@ -349,11 +353,11 @@ TEST_F(RealTimeTest, AWriteToATableThatWasMovedAndReplacedHarmsNeither) {
     EXPECT_EQ(LinesOf(Must(Table::Open(place))->Scan()).size(), 1);
 }
 
-TEST_F(RealTimeTest, AnotherWritersCommitIsMadeDurableBeforeAnythingIsAcknowledgedForIt) {
+TEST_P(RealTimeTest, AnotherWritersCommitIsMadeDurableBeforeAnythingIsAcknowledgedForIt) {
   CreateEvents();
   Lines synced;
   storage_->Watch([&](const std::string& call, const std::string& path) {
-    if (call == "Sync") synced.push_back(path.substr(path.size() - 6));
+    if (call == "Sync") synced.push_back(path.ends_with("01.log") ? "log" : path);
     return Status::OK();
   });
   const WriteOptions first{.mark = {{"job", 1}}, .commit = true};
@@ -362,10 +366,10 @@ TEST_F(RealTimeTest, AnotherWritersCommitIsMadeDurableBeforeAnythingIsAcknowledg
   Must(OtherHandle()->Upsert(Batch("id,ts", "[[2, 1]]"), {.commit = true}));
   for (const char* rows : {"[[3, 1]]", "[[4, 1]]"}) Upsert("id,ts", rows);
   storage_->Watch(nullptr);
-  EXPECT_EQ(synced, (Lines{"1.json", "2.json", "01.log", "01.log"}));
+  EXPECT_EQ(synced, (Lines{CommitPath(1), CommitPath(2), "log", "log"}));
 }
 
-TEST_F(RealTimeTest, FlushesThatFailDoNotPileUpFiles) {
+TEST_P(RealTimeTest, FlushesThatFailDoNotPileUpFiles) {
   CreateEvents();
   storage_->Watch([](const std::string& call, const std::string&) {
     return call == "Create" ? Error(ErrorKind::kIo, "disk full") : Status::OK();
@@ -380,14 +384,14 @@ TEST_F(RealTimeTest, FlushesThatFailDoNotPileUpFiles) {
   EXPECT_EQ(std::pair(Scan().size(), Unflushed()), std::pair(6UL, 0L));
 }
 
-TEST_F(RealTimeTest, TheLogsKeysAreNotBelievedUnderAnotherKey) {
+TEST_F(DeltaRealTimeTest, TheLogsKeysAreNotBelievedUnderAnotherKey) {
   CreateEvents(false);
   Upsert("id,ts", "[[1, 100]]");
   ReplaceInSchemaBehindLechwe(R"("lechwe.key":"id")", R"("lechwe.key":"ts")");
   EXPECT_THAT(table_->Scan(), FailsWith(ErrorKind::kUnsupported, "changed the table's key"));
 }
 
-TEST_F(RealTimeTest, AReaderFlushesTheRowsOfAWriterThatCannot) {
+TEST_P(RealTimeTest, AReaderFlushesTheRowsOfAWriterThatCannot) {
   CreateEvents();
   Must(table_->Alter({.set = {{"lechwe.flushInterval", "10ms"}}}));
   const auto reader = OtherHandle();
@@ -398,7 +402,7 @@ TEST_F(RealTimeTest, AReaderFlushesTheRowsOfAWriterThatCannot) {
   EXPECT_TRUE(Eventually([&] { return Must(reader->Info()).version == 2; }));
 }
 
-TEST_F(RealTimeTest, ACallbackThatWritesIsNeverLeftWaitingForItsOwnThread) {
+TEST_P(RealTimeTest, ACallbackThatWritesIsNeverLeftWaitingForItsOwnThread) {
   CreateEvents();
   const test::BudgetOverride small(128 << 10);
   std::vector<InputBatch> batches;
@@ -416,7 +420,7 @@ TEST_F(RealTimeTest, ACallbackThatWritesIsNeverLeftWaitingForItsOwnThread) {
   EXPECT_EQ(Scan().size(), 20);
 }
 
-TEST_F(RealTimeTest, WritersThatNeverPauseStarveNeitherACommitNorACompaction) {
+TEST_P(RealTimeTest, WritersThatNeverPauseStarveNeitherACommitNorACompaction) {
   CreateEvents();
   std::atomic<bool> done = false;
   std::vector<std::future<int64_t>> writers;

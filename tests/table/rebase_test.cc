@@ -1,6 +1,8 @@
 // A large write that other commits overtake.
 #include <fmt/format.h>
 
+#include <atomic>
+
 #include "table/fixture.h"
 
 namespace lechwe {
@@ -8,9 +10,10 @@ namespace {
 
 constexpr int kRows = 6000;
 
-class RebaseTest : public TableTest, public testing::WithParamInterface<bool> {
+class RebaseTest : public TableTest, public testing::WithParamInterface<std::tuple<test::TableKind, bool>> {
  protected:
   RebaseTest() {
+    kind_ = std::get<test::TableKind>(GetParam());
     logs_ = true;
     CreateEvents();
   }
@@ -21,15 +24,21 @@ class RebaseTest : public TableTest, public testing::WithParamInterface<bool> {
     for (int start = 0; start < kRows; start += 100) {
       std::string json;
       for (int i = start; i < start + 100; ++i) {
-        json += fmt::format(R"(,[{}, 10, "mine"{}])", GetParam() ? i : kRows - 1 - i, columns.empty() ? ", null" : "");
+        json += fmt::format(R"(,[{}, 10, "mine"{}])", ascending_ ? i : kRows - 1 - i, columns.empty() ? ", null" : "");
       }
       batches.push_back({.rows = Batch(columns, "[" + json.substr(1) + "]"), .origin = {"in.csv", start + 1}});
     }
     const test::BudgetOverride small(512 << 10);
     std::set<std::string> prepared;
+    std::atomic<bool> overtaken = false;
+    std::array<int, 2> staged{};  // Before it is overtaken, and after.
+    storage_->Watch([&](const std::string& call, const std::string& path) {
+      if (call == "Create" && path.ends_with(".spill")) ++staged[overtaken ? 1 : 0];
+      return Status::OK();
+    });
     const auto other = OtherHandle();
     const auto on_progress = [&](const WriteProgress& progress) {
-      if (progress.rows_applied == kRows && prepared.empty()) {
+      if (progress.rows_applied == kRows && !overtaken.exchange(true)) {
         prepared = Files(".parquet");
         overtake(*other);
       }
@@ -37,10 +46,14 @@ class RebaseTest : public TableTest, public testing::WithParamInterface<bool> {
     };
     auto report = table_->Write(kind, std::unique_ptr<RowSource>(std::make_unique<BatchList>(batches)),
                                 {.on_progress = on_progress});
-    kept_its_files_ = !prepared.empty() && std::ranges::includes(Files(".parquet"), prepared);
+    storage_->Watch(nullptr);
+    // What Hudi prepares is only the input of its commit.
+    kept_its_files_ = IsDelta() ? !prepared.empty() && std::ranges::includes(Files(".parquet"), prepared)
+                                : overtaken && 4 * staged[1] < staged[0];
     return report;
   }
 
+  const bool ascending_ = std::get<bool>(GetParam());
   bool kept_its_files_ = false;
 };
 
@@ -86,7 +99,7 @@ TEST_P(RebaseTest, AnInsertThatNowMeetsARowFailsByItsRowAndLeavesNothing) {
   const auto report =
       Send(WriteKind::kInsert, "", [&](Table& other) { Must(other.Insert(Batch("id,ts", "[[1000, 1]]"))); });
   EXPECT_THAT(report, FailsWith(ErrorKind::kDuplicateKey,
-                                fmt::format("in.csv, row {}: key (id = 1000)", GetParam() ? 1001 : kRows - 1000)));
+                                fmt::format("in.csv, row {}: key (id = 1000)", ascending_ ? 1001 : kRows - 1000)));
   EXPECT_EQ(Files(".parquet").size(), 1);
 }
 
@@ -101,7 +114,9 @@ TEST_P(RebaseTest, AfterTooManyChangesItStartsAgain) {
   EXPECT_EQ(Scan().size(), kRows);
 }
 
-INSTANTIATE_TEST_SUITE_P(InKeyOrder, RebaseTest, testing::Bool());
+INSTANTIATE_TEST_SUITE_P(, RebaseTest, testing::Combine(test::DeltaAndHudi(), testing::Bool()), [](const auto& info) {
+  return std::string(std::get<0>(info.param).name) + (std::get<1>(info.param) ? "Ascending" : "Descending");
+});
 
 }  // namespace
 }  // namespace lechwe

@@ -7,9 +7,10 @@ using testing::ElementsAre;
 using testing::IsEmpty;
 using testing::Pair;
 
-class TagsTest : public CleanupFixture {};
+class TagsTest : public OfEachKind<CleanupFixture> {};
+INSTANTIATE_TEST_SUITE_P(, TagsTest, test::DeltaAndHudi(), test::NameOfKind);
 
-TEST_F(TagsTest, ATagNamesEveryWriteSoFarAndChangesNoMetadata) {
+TEST_P(TagsTest, ATagNamesEveryWriteSoFarAndChangesNoMetadata) {
   logs_ = true;
   CreateOrdered();
   Upsert(R"([[1, 1, "a"]])");
@@ -18,10 +19,10 @@ TEST_F(TagsTest, ATagNamesEveryWriteSoFarAndChangesNoMetadata) {
   const TableInfo info = Must(OtherHandle()->Info());
   EXPECT_THAT(info.tags, ElementsAre(Pair("end of \"März\"", version)));
   EXPECT_THAT(info.writers, IsEmpty());
-  EXPECT_THAT(Contents(folder_ / Entry(info.version)), testing::Not(testing::HasSubstr("metaData")));
+  EXPECT_THAT(Contents(folder_ / CommitPath(info.version)), testing::Not(testing::HasSubstr("metaData")));
 }
 
-TEST_F(TagsTest, ANameKeepsItsVersionUntilItIsDeleted) {
+TEST_P(TagsTest, ANameKeepsItsVersionUntilItIsDeleted) {
   CreateOrdered({{"delta.checkpointInterval", "2"}});
   Upsert(R"([[1, 1, "a"]])");
   Must(table_->Tag("t", 1));
@@ -37,7 +38,7 @@ TEST_F(TagsTest, ANameKeepsItsVersionUntilItIsDeleted) {
   EXPECT_THAT(Must(OtherHandle()->Info()).tags, ElementsAre(Pair("t", 0)));
 }
 
-TEST_F(TagsTest, BadNamesAndVersionsAreRefused) {
+TEST_P(TagsTest, BadNamesAndVersionsAreRefused) {
   CreateOrdered();
   for (const std::string& name : Lines{"", "a\nb", "\xff", std::string(256, 'x')})
     EXPECT_THAT(table_->Tag(name), FailsWith(ErrorKind::kInvalidInput, "1 to 255 bytes"));
@@ -46,7 +47,7 @@ TEST_F(TagsTest, BadNamesAndVersionsAreRefused) {
   EXPECT_EQ(Version(), 0);
 }
 
-TEST_F(TagsTest, TheirCountIsLimited) {
+TEST_P(TagsTest, TheirCountIsLimited) {
   CreateOrdered();
   const auto state = Must(TableState::Open(storage_));
   ChangeSet many{.operation = Operation::kTag};
@@ -56,14 +57,14 @@ TEST_F(TagsTest, TheirCountIsLimited) {
   EXPECT_THAT(table_->Tag("more"), FailsWith(ErrorKind::kInvalidInput, "1000 tags"));
 }
 
-TEST_F(TagsTest, AVersionThatIsGoneCannotBeTagged) {
+TEST_P(TagsTest, AVersionThatIsGoneCannotBeTagged) {
   CreateOrdered();
   Upsert(R"([[1, 1, "a"]])");
   const std::string first_file = *Files(".parquet").begin();
-  Upsert(R"([[1, 2, "b"]])");
-  Upsert(R"([[1, 3, "c"]])");
+  for (const char* rows : {R"([[1, 2, "b"]])", R"([[1, 3, "c"]])"}) Must(Try(WriteKind::kOverwrite, "", rows));
   std::filesystem::remove(first_file);
-  EXPECT_THAT(table_->Tag("t", 1), FailsWith(ErrorKind::kNotFound, ".parquet has gone"));
+  EXPECT_THAT(table_->Tag("t", 1),
+              FailsWith(ErrorKind::kNotFound, IsDelta() ? ".parquet has gone" : ".parquet is missing"));
   Must(table_->Vacuum(kAtOnce));
   EXPECT_THAT(table_->Tag("t", 0), FailsWith(ErrorKind::kNotFound, "the oldest is 3"));
   EXPECT_EQ(Must(table_->Tag("t", 3)), 3);

@@ -9,13 +9,12 @@ namespace {
 using enum WriteKind;
 using testing::IsEmpty;
 
-class WriteKindsTest : public TableTest, public testing::WithParamInterface<Mode> {
+class WriteKindsTest : public OfEachKind<TableTest> {
  protected:
   WriteKindsTest() { logs_ = true; }
 
   // Columns id, ts and p.
   void CreateWith(CreateOptions options) {
-    options.mode = GetParam();
     options.properties["lechwe.autoCompact"] = "false";
     Create({arrow::field("id", arrow::int64()), arrow::field("ts", arrow::int64()), arrow::field("p", arrow::utf8())},
            options);
@@ -36,15 +35,6 @@ class WriteKindsTest : public TableTest, public testing::WithParamInterface<Mode
     return std::make_unique<BatchList>(std::move(batches));
   }
 
-  // Has another handle write just before this one's next commit, as another engine would.
-  void RaceWith(std::function<void(Table&)> write) {
-    storage_->locks = false;
-    storage_->Watch([this, write = std::move(write)](const std::string& call, const std::string& path) mutable {
-      if (call == "PutIfAbsent" && path.ends_with(".json") && write) std::exchange(write, nullptr)(*OtherHandle());
-      return Status::OK();
-    });
-  }
-
   void TearDown() override {
     Must(table_->Flush());
     EXPECT_THAT(Must(table_->Check()).problems, IsEmpty());
@@ -54,6 +44,8 @@ class WriteKindsTest : public TableTest, public testing::WithParamInterface<Mode
   }
 };
 
+class DeltaWriteKindsTest : public WriteKindsTest {};
+
 TEST_P(WriteKindsTest, OnlyTheFilesThatAWriteTouchesChangeAndOnlyOneModeWritesBitmaps) {
   CreateWith({.key = {"id"}});
   Write(kInsert, R"([[1, 1, "a"], [2, 1, "a"]])");
@@ -61,16 +53,16 @@ TEST_P(WriteKindsTest, OnlyTheFilesThatAWriteTouchesChangeAndOnlyOneModeWritesBi
   Write(kUpsert, R"([[1, 2, "b"]])", {});
   Must(table_->Flush());
   EXPECT_EQ(Scan(), (Lines{"1,2,'b'", "2,1,'a'", "3,1,'a'", "4,1,'a'"}));
-  const bool copies = GetParam() == Mode::kCopyOnWrite;
-  EXPECT_EQ(Files(".parquet").size(), copies ? 4 : 3);
-  EXPECT_EQ(Files(".bin").size(), copies ? 0 : 1);
+  const bool copies = GetParam().mode == Mode::kCopyOnWrite;
+  EXPECT_EQ(Files(".parquet").size(), (copies ? 3 : 2) + (IsDelta() ? 1 : 0));
+  EXPECT_EQ(Files(".bin").size(), copies || !IsDelta() ? 0 : 1);
 }
 
-TEST_P(WriteKindsTest, TheModeCanBeChanged) {
+TEST_P(DeltaWriteKindsTest, TheModeCanBeChanged) {
   CreateWith({.key = {"id"}});
   Write(kInsert, R"([[1, 1, "a"], [2, 1, "a"], [3, 1, "a"]])");
   Write(kDelete, R"([[1, 1, "a"]])");
-  const Mode other = GetParam() == Mode::kCopyOnWrite ? Mode::kMergeOnRead : Mode::kCopyOnWrite;
+  const Mode other = GetParam().mode == Mode::kCopyOnWrite ? Mode::kMergeOnRead : Mode::kCopyOnWrite;
   Must(table_->Alter({.mode = other}));
   EXPECT_EQ(Must(table_->Info()).dead_rows, 0);
   Write(kDelete, R"([[2, 1, "a"]])");
@@ -158,7 +150,7 @@ TEST_P(WriteKindsTest, ADeleteByConditionMeetsTheRowsThatARestoreBringsBackMeanw
   EXPECT_EQ(Scan(), Lines{"3,1,'a'"});
 }
 
-TEST_P(WriteKindsTest, ARestoreLeavesTheSameWinnerAmongDuplicates) {
+TEST_P(DeltaWriteKindsTest, ARestoreLeavesTheSameWinnerAmongDuplicates) {
   logs_ = false;
   CreateWith({});
   Write(kInsert, R"([[1, 1, "old"], [2, 1, "other"]])");
@@ -198,7 +190,7 @@ TEST_P(WriteKindsTest, DeletingWhatIsMissingSparesStaleKeysAndTakesThoseOfAWrite
   EXPECT_THAT(Try(kInsert, "", "[]", {.delete_missing = true}), FailsWith(ErrorKind::kInvalidInput, "only an upsert"));
 }
 
-TEST_P(WriteKindsTest, AnAppendOnlyTableRefusesEveryOtherChangeBeforeItWritesAFile) {
+TEST_P(DeltaWriteKindsTest, AnAppendOnlyTableRefusesEveryOtherChangeBeforeItWritesAFile) {
   CreateWith({.key = {"id"}, .properties = {{"delta.appendOnly", "true"}}});
   Write(kUpsert, R"([[1, 1, "a"]])", {});
   EXPECT_THAT(Try(kUpsert, "", R"([[1, 2, "a"]])"), FailsWith(ErrorKind::kUnsupported, "appendOnly"));
@@ -213,7 +205,8 @@ TEST_P(WriteKindsTest, AnAppendOnlyTableRefusesEveryOtherChangeBeforeItWritesAFi
   EXPECT_EQ(Scan(), Lines{"1,1,'a'"});
 }
 
-INSTANTIATE_TEST_SUITE_P(Modes, WriteKindsTest, testing::Values(Mode::kMergeOnRead, Mode::kCopyOnWrite));
+INSTANTIATE_TEST_SUITE_P(, WriteKindsTest, testing::ValuesIn(test::kTableKinds), test::NameOfKind);
+INSTANTIATE_TEST_SUITE_P(, DeltaWriteKindsTest, testing::Values(test::kDeltaMor, test::kDeltaCow), test::NameOfKind);
 
 }  // namespace
 }  // namespace lechwe
