@@ -31,14 +31,16 @@ Status RemovePending(Storage& storage, const Config& config, const Instant& inst
   return Status::OK();
 }
 
-// The data files go first, so that none is ever without its pending instant.
-Status RemoveClaimed(Storage& storage, std::span<const std::string> paths) {
+// The data files go first, and durably, so that none is ever without its pending instant. That takes a sync even for
+// one that its writer has removed, or a power cut would bring it back. Once all has gone, only the writer itself pays
+// that.
+Status RemoveClaimed(Storage& storage, std::span<const std::string> paths, bool by_writer) {
+  bool due = by_writer;
+  for (size_t i = 0; i < paths.size() && !due; ++i) ARROW_RETURN_NOT_OK(storage.Exists(paths[i]).Value(&due));
+  if (!due) return Status::OK();
   std::array<std::vector<std::string>, 2> lots;
-  for (const std::string& path : paths) {
-    ARROW_ASSIGN_OR_RAISE(const bool exists, storage.Exists(path));
-    if (exists) lots[path.starts_with(kMetaFolder) ? 1 : 0].push_back(path);
-    if (exists) RemoveResolved(storage, SegmentPathOfLog(path));
-  }
+  for (const std::string& path : paths) lots[path.starts_with(kMetaFolder) ? 1 : 0].push_back(path);
+  for (const std::string& path : lots[0]) RemoveResolved(storage, SegmentPathOfLog(path));
   for (const auto& lot : lots) ARROW_RETURN_NOT_OK(lot.empty() ? Status::OK() : storage.RemoveAll(lot));
   return Status::OK();
 }
@@ -70,7 +72,7 @@ Status RollBackIfLost(Storage& storage, const Config& config, const std::string&
                             (path.ends_with(".requested") || path.ends_with(".inflight"));
     if (lost && is_inside && (is_pending || ParseDataPath(path))) paths.push_back(path);
   }
-  ARROW_RETURN_NOT_OK(RemoveClaimed(storage, paths));
+  ARROW_RETURN_NOT_OK(RemoveClaimed(storage, paths, /*by_writer=*/false));
   // Its writer may still be at work, and what that goes on to write is rolled back in turn.
   const bool lingers = lost && UnixMillis() - MillisOfInstant(time, config) < kLostClaimMillis;
   return lingers ? Status::OK() : storage.Remove(kClaimFolder + time);
@@ -135,7 +137,7 @@ Result<bool> Claim(Storage& storage, const std::string& instant, Version version
 
 Status RollBackOwn(Storage& storage, const Config& config, const std::string& instant,
                    std::span<const std::string> paths) {
-  ARROW_RETURN_NOT_OK(RemoveClaimed(storage, paths));
+  ARROW_RETURN_NOT_OK(RemoveClaimed(storage, paths, /*by_writer=*/true));
   // Others may be rolling it back too, so no writer must get the same time again.
   return NextInstant("", config) > instant ? storage.Remove(kClaimFolder + instant) : Status::OK();
 }
