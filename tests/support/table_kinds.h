@@ -12,13 +12,12 @@
 namespace lechwe::test {
 
 struct TableKind {
-  // A Hudi table goes without Delta's properties, and lets a vacuum archive all but its last few commits.
+  // A Hudi table goes without Delta's properties.
   CreateOptions Of(CreateOptions options) const {
     options.format = format;
     if (!options.properties.contains("delta.enableDeletionVectors")) options.mode = options.mode.value_or(mode);
     if (is_delta()) return options;
     std::erase_if(options.properties, [](const auto& property) { return property.first.starts_with("delta."); });
-    options.properties.insert({{"hoodie.keep.min.commits", "2"}, {"hoodie.keep.max.commits", "3"}});
     if (hudi_version != nullptr) options.properties.emplace("hoodie.table.version", hudi_version);
     return options;
   }

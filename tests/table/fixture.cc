@@ -63,6 +63,8 @@ Result<std::optional<InputBatch>> BatchList::Next() {
 
 void TableTest::Create(const arrow::FieldVector& fields, CreateOptions options) {
   if (kind_) options = kind_->Of(std::move(options));
+  // So that a vacuum archives the timeline.
+  if (!IsDelta()) options.properties.insert({{"hoodie.keep.min.commits", "2"}, {"hoodie.keep.max.commits", "3"}});
   options.properties.try_emplace("lechwe.log", logs_ ? "true" : "false");
   if (logs_) options.properties.try_emplace("lechwe.flushInterval", "1h");
   table_ = std::make_shared<Table>(Must(TableState::Create(storage_, arrow::Schema(fields), options)));
