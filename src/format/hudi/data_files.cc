@@ -154,6 +154,8 @@ class BaseFileWriter {
     }
     Vec<uint32_t> places(rows_.addresses.size());
     std::ranges::transform(rows_.addresses, places.begin(), &RowAddress::row);
+    // An updated row keeps its place by key, but its new values need not belong there in any other order.
+    if (!others.empty() && !clustering_.empty()) clustering_ = kUnknownOrder;
     if (!others.empty() && context_.index != nullptr) ARROW_RETURN_NOT_OK(Interleave(first.rows, others, places));
     if (!others.empty()) clustering_ = kUnknownOrder;
     AppendAll<RowAddress>(rows_.addresses, others);
