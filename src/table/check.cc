@@ -109,7 +109,7 @@ bool SameContents(const Snapshot& a, const Snapshot& b) {
 Result<Format::SnapshotPtr> LoadAfresh(TableState& state, Problems& problems) {
   const Status refreshed = state.Newest().status();
   if (!refreshed.ok() && !Is(refreshed, ErrorKind::kCorrupt)) return refreshed;
-  const Format::SnapshotPtr known = state.Known()->snapshot;
+  Format::SnapshotPtr known = state.Known()->snapshot;
   Result<Format::SnapshotPtr> fresh = state.LoadAfresh();
   ARROW_RETURN_NOT_OK(problems.Note(fresh.ok() ? refreshed : fresh.status()));
   if (fresh.ok()) {

@@ -196,6 +196,7 @@ TEST_P(ClusteringTest, LaterCompactionsKeepWhatWasClusteredOnDemand) {
     EXPECT_LT(ShareRead(2, 1e9), 0.45);
   } else {  // An updated row stays in its file group.
     EXPECT_THAT(RowsByOrder(), ElementsAre(std::pair(z_name_, kRows)));
+    EXPECT_EQ(Must(table_->Compact(z_order_)).rows_copied, kRows);
   }
   EXPECT_EQ(Scan(), rows);
   ExpectSound();

@@ -154,8 +154,10 @@ class BaseFileWriter {
     }
     Vec<uint32_t> places(rows_.addresses.size());
     std::ranges::transform(rows_.addresses, places.begin(), &RowAddress::row);
-    // An updated row keeps its place by key, but its new values need not belong there in any other order.
-    if (!others.empty() && !clustering_.empty()) clustering_ = kUnknownOrder;
+    // An updated row keeps its place, though its new values need not belong there. So the file leaves its cluster,
+    // whose id follows the name of the order, and the next full compaction in that order takes it.
+    if (const size_t id = clustering_.rfind(' '); !others.empty() && id != std::string::npos)
+      clustering_ = clustering_.substr(0, id + 1) + Uuid::Random().ToString();
     if (!others.empty() && context_.index != nullptr) ARROW_RETURN_NOT_OK(Interleave(first.rows, others, places));
     if (!others.empty()) clustering_ = kUnknownOrder;
     AppendAll<RowAddress>(rows_.addresses, others);

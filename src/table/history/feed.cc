@@ -216,11 +216,11 @@ Status CheckRange(const TableState& state, const Snapshot& newest, const Range& 
 
 }  // namespace
 
-Result<std::shared_ptr<arrow::RecordBatchReader>> Table::Changes(const ChangesOptions& asked) const {
+Result<std::shared_ptr<arrow::RecordBatchReader>> Table::Changes(const ChangesOptions& options) const {
   return WithHandle([&](Handle& handle) -> Result<std::shared_ptr<arrow::RecordBatchReader>> {
     TableState& state = *handle.state;
-    const bool ends_at_version = asked.to && std::holds_alternative<int64_t>(*asked.to);
-    if (asked.follow && asked.to && !ends_at_version)
+    const bool ends_at_version = options.to && std::holds_alternative<int64_t>(*options.to);
+    if (options.follow && options.to && !ends_at_version)
       return InvalidInput("a change feed that follows the table can end only at a version");
     if (!ends_at_version) {
       ARROW_ASSIGN_OR_RAISE(const LivePtr live, handle.live.Newest());
@@ -228,17 +228,17 @@ Result<std::shared_ptr<arrow::RecordBatchReader>> Table::Changes(const ChangesOp
       if (log != nullptr && log->writable() && live->committed->snapshot->writable.ok())
         ARROW_RETURN_NOT_OK(handle.flusher.FlushNow());
     }
-    Range options{.follow = asked.follow};
-    ARROW_ASSIGN_OR_RAISE(options.from, FirstVersionFrom(state, asked.from));
-    if (asked.to) ARROW_RETURN_NOT_OK(LastVersionBy(state, *asked.to).Value(&options.to));
+    Range range{.follow = options.follow};
+    ARROW_ASSIGN_OR_RAISE(range.from, FirstVersionFrom(state, options.from));
+    if (options.to) ARROW_RETURN_NOT_OK(LastVersionBy(state, *options.to).Value(&range.to));
     ARROW_ASSIGN_OR_RAISE(const ViewPtr newest, state.Newest());
     Format::SnapshotPtr shape = newest->snapshot;
-    ARROW_RETURN_NOT_OK(CheckRange(state, *shape, options));
-    if (options.to && options.from <= *options.to && *options.to < NumberOf(*shape)) {
-      ARROW_ASSIGN_OR_RAISE(shape, state.format().LoadVersion(Version{*options.to}, shape));
+    ARROW_RETURN_NOT_OK(CheckRange(state, *shape, range));
+    if (range.to && range.from <= *range.to && *range.to < NumberOf(*shape)) {
+      ARROW_ASSIGN_OR_RAISE(shape, state.format().LoadVersion(Version{*range.to}, shape));
     }
     ARROW_ASSIGN_OR_RAISE(auto schema, FeedSchema(*WithOptionalFields(*shape->definition).schema));
-    return std::make_shared<Feed>(handle.state, options, std::move(shape), std::move(schema));
+    return std::make_shared<Feed>(handle.state, range, std::move(shape), std::move(schema));
   });
 }
 
