@@ -24,7 +24,7 @@ def assert_feeds_agree(path, first):
 
 
 def published(name, tmp_path):
-    archive = FOLDER / f"{name}.tar.gz"
+    archive = FOLDER / "delta" / f"{name}.tar.gz"
     if not archive.exists():
         pytest.skip(f"there are no published tables in {FOLDER}")
     with tarfile.open(archive) as files:
