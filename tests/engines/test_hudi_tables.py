@@ -289,3 +289,15 @@ def test_a_pending_rollback_holds_commits_back_and_shows_in_the_history(logged):
     assert table.history()[0].parameters["followedBy"] == f"pending rollback {instant}"
     with pytest.raises(lechwe.Error, match=f"rollback {instant}"):
         table.upsert({"id": 1, "ts": 9}, commit=True)
+
+
+def test_no_instant_of_version_6_is_later_than_its_file(tmp_path):
+    """Hudi takes the file's time for its completion, and would give its logs to an earlier base file."""
+    table = create(tmp_path)
+    for number in range(40):
+        table.upsert({"id": number}, commit=True)
+    files = sorted(tmp_path.glob(".hoodie/*.deltacommit"))
+    assert len(files) > 40
+    for file in files:
+        modified = datetime.fromtimestamp(file.stat().st_mtime_ns // 1_000_000_000, UTC)
+        assert f"{modified:%Y%m%d%H%M%S}{file.stat().st_mtime_ns // 1_000_000 % 1000:03}" >= file.stem

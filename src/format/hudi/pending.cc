@@ -6,6 +6,9 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
+#include <ctime>
+#include <thread>
 #include <tuple>
 
 #include "base/clock.h"
@@ -20,6 +23,17 @@ namespace {
 
 constexpr int64_t kLostClaimMillis = int64_t{10} * 60 * 1000;
 constexpr const char* kRollback = "rollback";
+
+// In the flat layout, Hudi 1.x takes an instant's completion from the time of its file. Were that before the instant
+// itself, it would give the logs of the instant's base files to the slices before. Files get their times from a clock
+// that lags by a tick, which is longer than a small commit.
+void AwaitFileClock(int64_t unix_millis) {
+  constexpr int64_t kLongestWaitMillis = 5000;
+  if (unix_millis - UnixMillis() > kLongestWaitMillis) return;
+  timespec now{};
+  while (clock_gettime(CLOCK_REALTIME_COARSE, &now) == 0 && now.tv_sec * 1000 + now.tv_nsec / 1'000'000 < unix_millis)
+    std::this_thread::sleep_for(std::chrono::microseconds(250));
+}
 
 // The inflight file goes first, so that what a crash leaves is an instant that has not begun.
 Status RemovePending(Storage& storage, const Config& config, const Instant& instant) {
@@ -149,6 +163,8 @@ Status Publish(Storage& storage, const Config& config, const Record& record) {
     if (time != own && !time.starts_with('.'))
       ARROW_RETURN_NOT_OK(RollBackIfLost(storage, config, time, record.version));
   }
+  if (!own.empty() && config.layout == Layout::kFlat && config.merge_on_read)
+    AwaitFileClock(MillisOfInstant(own, config));
   for (const auto& [path, contents] : record.publish) {
     ARROW_ASSIGN_OR_RAISE(const bool put, storage.PutIfAbsent(path, contents));
     // A writer that was held up while the history was cleaned away must not leave a hole in the timeline.

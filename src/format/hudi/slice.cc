@@ -89,7 +89,7 @@ class Loading {
       ARROW_RETURN_NOT_OK(Count(std::span(files_.logs).subspan(had), slice));
       if (slice.settled && AddSteps(0, slice)) return std::make_shared<const Slice>(std::move(slice));
     }
-    Slice start{.files = {files_.group, files_.base}, .last_log_version = known ? known->last_log_version : 0};
+    Slice start{.files = {files_.group, files_.base}};
     ARROW_RETURN_NOT_OK(Count(files_.logs, start));
     if (!files_.base && logs_.empty() && start.damage.empty()) return nullptr;
     ARROW_RETURN_NOT_OK(FindPlace(start));
