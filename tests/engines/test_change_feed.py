@@ -1,6 +1,5 @@
 """Lechwe and delta-rs read each other's changes."""
 
-import tarfile
 from collections import Counter
 
 import pyarrow as pa
@@ -10,7 +9,7 @@ from deltalake import DeltaTable, write_deltalake
 
 import lechwe
 
-from .test_published_tables import FOLDER, rows_of
+from .test_published_tables import published, rows_of
 
 FEED_ON = {"delta.enableChangeDataFeed": "true"}
 ADDED = ["_change_type", "_commit_version", "_commit_timestamp"]
@@ -21,15 +20,6 @@ def assert_feeds_agree(path, first):
     expected = pa.table(DeltaTable(path).load_cdf(starting_version=first).read_all())
     assert found.num_rows > 0
     assert rows_of(found) == rows_of(expected.select(found.column_names).cast(found.schema))
-
-
-def published(name, tmp_path):
-    archive = FOLDER / "delta" / f"{name}.tar.gz"
-    if not archive.exists():
-        pytest.skip(f"there are no published tables in {FOLDER}")
-    with tarfile.open(archive) as files:
-        files.extractall(tmp_path, filter="data")
-    return tmp_path / name
 
 
 def changes_in(table, version):
@@ -108,7 +98,7 @@ def test_the_feed_crosses_a_new_order_of_columns_but_not_a_new_type(tmp_path):
 
 @pytest.mark.parametrize(("name", "first"), [("cdf-table-backtick-column-names", 0), ("checkpoint-cdf-table", 3)])
 def test_the_feed_of_a_published_table_agrees_with_delta_rs(tmp_path, name, first):
-    assert_feeds_agree(published(name, tmp_path) / "table", first)
+    assert_feeds_agree(published("delta", name, tmp_path) / "table", first)
 
 
 @pytest.mark.parametrize(
@@ -123,7 +113,7 @@ def test_the_feed_of_a_published_table_agrees_with_delta_rs(tmp_path, name, firs
     ],
 )
 def test_replaying_the_feed_of_a_published_table_gives_its_rows(tmp_path, name):
-    case = published(name, tmp_path)
+    case = published("delta", name, tmp_path)
     expected = pq.read_table(case / "expected.parquet")
     rows = Counter()
     feed = lechwe.open(case / "table").changes(0).to_arrow()

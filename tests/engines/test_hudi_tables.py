@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import tarfile
 import time
 from datetime import UTC, datetime
 
@@ -13,20 +12,11 @@ import pytest
 import lechwe
 
 from .test_hudi_rs import assert_agree
-from .test_published_tables import FOLDER
+from .test_published_tables import published
 
 
 def create(path, schema="id bigint, ts bigint, v int", mode="mor", **options):
     return lechwe.create(path, schema, format="hudi", mode=mode, **{"key": ["id"], **options})
-
-
-def published(name, tmp_path):
-    archive = FOLDER / "hudi" / f"{name}.tar.gz"
-    if not archive.exists():
-        pytest.skip(f"there is no {archive}")
-    with tarfile.open(archive) as files:
-        files.extractall(tmp_path, filter="data")
-    return tmp_path / name / "table"
 
 
 def rows_of(path):
@@ -146,7 +136,7 @@ def test_writes_stop_once_the_records_are_lost(logged):
 
 @pytest.mark.parametrize("age", ["recent", "old"])
 def test_another_engines_unfinished_write(tmp_path, age):
-    path = published("cow_v6_nonpartitioned", tmp_path)
+    path = published("hudi", "cow_v6_nonpartitioned", tmp_path) / "table"
     expected = rows_of(path)
     instant = f"{datetime.now(UTC):%Y%m%d%H%M%S}000" if age == "recent" else "20260101000000000"
     (path / f".hoodie/{instant}.commit.requested").touch()
@@ -181,7 +171,7 @@ ADOPTED = {
 
 @pytest.mark.parametrize(("name", "key"), ADOPTED.items(), ids=ADOPTED)
 def test_an_adopted_table_takes_writes(tmp_path, name, key):
-    path = published(name, tmp_path)
+    path = published("hudi", name, tmp_path) / "table"
     before = lechwe.open(path)
     rows, version = before.scan().to_arrow(), before.version
     if "nonpartitioned" not in name:
@@ -212,7 +202,7 @@ def test_an_adopted_table_takes_writes(tmp_path, name, key):
 
 
 def test_a_table_with_another_key_generator_is_only_read(tmp_path):
-    path = published("cow_v6_timebasedkeygen_nonhivestyle", tmp_path)
+    path = published("hudi", "cow_v6_timebasedkeygen_nonhivestyle", tmp_path) / "table"
     table = lechwe.open(path)
     assert table.get(1)["id"] == 1
     with pytest.raises(lechwe.UnsupportedError, match="TimestampBasedKeyGenerator"):
@@ -220,7 +210,7 @@ def test_a_table_with_another_key_generator_is_only_read(tmp_path):
 
 
 def test_reading_leaves_another_engines_table_alone(tmp_path):
-    path = published("mor_v9_txns_simple_meta", tmp_path)
+    path = published("hudi", "mor_v9_txns_simple_meta", tmp_path) / "table"
     files = set(path.rglob("*"))
     table = lechwe.open(path)
     live = set()

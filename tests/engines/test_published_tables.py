@@ -19,6 +19,16 @@ ARCHIVES = sorted(FOLDER.glob("*/*.tar.gz"))
 pytestmark = pytest.mark.skipif(not ARCHIVES, reason=f"there are no published tables in {FOLDER}")
 
 
+def published(table_format, name, tmp_path):
+    """Unpacks a case and gives its folder, which holds the table beside its right answer."""
+    archive = FOLDER / table_format / f"{name}.tar.gz"
+    if not archive.exists():
+        pytest.skip(f"there is no {archive}")
+    with tarfile.open(archive) as files:
+        files.extractall(tmp_path, filter="data")
+    return tmp_path / name
+
+
 def canonical(value):
     """Text that is the same for the same value, whatever the order of a map's entries or a struct's fields."""
     if not value.is_valid:
@@ -38,9 +48,7 @@ def rows_of(table):
 
 @pytest.mark.parametrize("archive", ARCHIVES, ids=[archive.name.removesuffix(".tar.gz") for archive in ARCHIVES])
 def test_a_published_table_reads_right_or_is_refused(archive, tmp_path):
-    with tarfile.open(archive) as files:
-        files.extractall(tmp_path, filter="data")
-    (case,) = tmp_path.iterdir()
+    case = published(archive.parent.name, archive.name.removesuffix(".tar.gz"), tmp_path)
     if json.loads((case / "case.json").read_text())["expect"] == "error":
         with pytest.raises((lechwe.CorruptError, lechwe.UnsupportedError, lechwe.NotFoundError)):
             lechwe.open(case / "table").scan().to_arrow()
